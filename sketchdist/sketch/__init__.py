@@ -1,0 +1,1 @@
+"""Sketches in memory: their types, geometry and pictures."""

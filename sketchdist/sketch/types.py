@@ -1,0 +1,128 @@
+"""One sketch, and many as flat arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from sketchdist.sketch import svg
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """A drawing: strokes of shape [points, 2], with x to the right and y downwards."""
+
+    strokes: list[np.ndarray]
+    label: str = ""
+    id: str = ""
+
+    def to_svg(self) -> str:
+        return svg.document(self.strokes, self.label)
+
+    _repr_svg_ = to_svg
+
+    def __repr__(self) -> str:
+        points = sum(map(len, self.strokes))
+        return f"Sketch(label={self.label!r}, id={self.id!r}, {len(self.strokes)} strokes, {points} points)"
+
+
+@dataclass(frozen=True, eq=False)
+class Sketches:
+    """Many drawings without padding.
+
+    Stroke s is `points[stroke_offsets[s]:stroke_offsets[s + 1]]`, and sketch i has the strokes from
+    `sketch_offsets[i]` up to `sketch_offsets[i + 1]`.
+    """
+
+    points: np.ndarray  # [points, 2]: float64 as read, float32 once preprocessed
+    stroke_offsets: np.ndarray  # [strokes + 1] int64
+    sketch_offsets: np.ndarray  # [sketches + 1] int64
+    labels: np.ndarray  # [sketches] int32, indices into `classes`
+    ids: np.ndarray  # [sketches] UTF-8 bytes (dtype "S")
+    classes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, sketches: Sequence[Sketch]) -> Sketches:
+        strokes = [stroke for sketch in sketches for stroke in sketch.strokes]
+        index = {name: i for i, name in enumerate(dict.fromkeys(sketch.label for sketch in sketches))}
+        return cls(
+            np.concatenate([np.empty((0, 2)), *strokes]),
+            offsets([len(stroke) for stroke in strokes]),
+            offsets([len(sketch.strokes) for sketch in sketches]),
+            np.array([index[sketch.label] for sketch in sketches], np.int32),
+            np.array([sketch.id.encode() for sketch in sketches], "S"),
+            tuple(index),
+        )
+
+    @classmethod
+    def concat(cls, parts: Sequence[Sketches]) -> Sketches:
+        """Joins one or more parts that have the same `classes`."""
+        return cls(
+            np.concatenate([part.points for part in parts]),
+            _join_offsets([part.stroke_offsets for part in parts]),
+            _join_offsets([part.sketch_offsets for part in parts]),
+            np.concatenate([part.labels for part in parts]),
+            np.concatenate([part.ids for part in parts]),
+            parts[0].classes,
+        )
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __iter__(self) -> Iterator[Sketch]:
+        for i, (first, last) in enumerate(pairwise(self.sketch_offsets)):
+            strokes = [self.points[a:b] for a, b in pairwise(self.stroke_offsets[first : last + 1])]
+            yield Sketch(strokes, self.classes[self.labels[i]], self.ids[i].decode())
+
+    def slice(self, start: int, stop: int) -> Sketches:
+        """Sketches `start` up to `stop`, sharing this object's points."""
+        sketches = self.sketch_offsets[start : stop + 1]
+        strokes = self.stroke_offsets[sketches[0] : sketches[-1] + 1]
+        return Sketches(
+            self.points[strokes[0] : strokes[-1]],
+            strokes - strokes[0],
+            sketches - sketches[0],
+            self.labels[start:stop],
+            self.ids[start:stop],
+            self.classes,
+        )
+
+    def take(self, indices: np.ndarray) -> Sketches:
+        """The sketches at these integer positions, in that order."""
+        strokes, sketch_offsets = _members(self.sketch_offsets, indices)
+        points, stroke_offsets = _members(self.stroke_offsets, strokes)
+        return Sketches(
+            self.points.take(points, axis=0),
+            stroke_offsets,
+            sketch_offsets,
+            self.labels[indices],
+            self.ids[indices],
+            self.classes,
+        )
+
+    def relabel(self, mapping: Sequence[int] | np.ndarray, classes: tuple[str, ...]) -> Sketches:
+        """The same drawings, with class i of this object as class `mapping[i]` of `classes`."""
+        return replace(self, labels=np.asarray(mapping, np.int32)[self.labels], classes=classes)
+
+
+def offsets(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+    """Where consecutive groups of these lengths start, and then where the last one ends."""
+    result = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(np.asarray(lengths, np.int64), out=result[1:])
+    return result
+
+
+def _join_offsets(parts: list[np.ndarray]) -> np.ndarray:
+    starts = offsets([part[-1] for part in parts])
+    return np.concatenate([*(part[:-1] + start for part, start in zip(parts, starts, strict=False)), starts[-1:]])
+
+
+def _members(bounds: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the chosen groups' members, and the groups' offsets among those positions."""
+    starts = bounds[groups]
+    lengths = bounds[groups + 1] - starts
+    result = offsets(lengths)
+    return np.repeat(starts - result[:-1], lengths) + np.arange(result[-1]), result

@@ -1,0 +1,206 @@
+"""Local paths and s3:// addresses behind one small interface.
+
+A write is atomic: readers see the old content or the new, never a part. Failures are `OSError`s on both.
+"""
+
+import functools
+import io
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sketchdist.errors import UserError
+
+S3 = "s3://"
+ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file. Its `stamp` changes whenever its content does: the ETag on S3, times and inode on disk."""
+
+    uri: str
+    size: int
+    stamp: str
+
+
+def is_remote(uri: str) -> bool:
+    return uri.startswith(S3)
+
+
+def absolute(uri: str | os.PathLike[str], base: str = ".") -> str:
+    """An address that means the same in every process, with a relative path taken from `base`."""
+    uri = os.fspath(uri)
+    scheme, separator, rest = uri.partition("://")
+    if not separator:
+        return os.path.abspath(os.path.join(base, os.path.expanduser(uri)))
+    if scheme.lower() != "s3":
+        raise UserError(f"{scheme}:// addresses are not supported. Use a local path or s3://bucket/key.")
+    if "@" in rest.partition("/")[0] or ":" in rest.partition("/")[0]:
+        raise UserError(
+            "An s3:// address takes only a bucket and a key. Give credentials and the endpoint through the usual AWS "
+            "settings, such as AWS_PROFILE and AWS_ENDPOINT_URL."
+        )
+    return S3 + rest.rstrip("/")
+
+
+def join(uri: str, *names: str) -> str:
+    return "/".join([uri.rstrip("/"), *names])
+
+
+def cache_folder(*names: str) -> Path:
+    """A place in this machine's cache, which is safe to delete while no job runs."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "sketchdist")
+    return Path(absolute(os.environ.get("SKETCHDIST_CACHE") or default), *names)
+
+
+def stat(uri: str) -> Entry | None:
+    """The file at `uri`, or None where there is a folder or nothing."""
+    if not is_remote(uri):
+        return _local_entry(uri) if os.path.isfile(uri) else None
+    try:
+        with _s3(uri) as (client, bucket, key):
+            head = client.head_object(Bucket=bucket, Key=key) if key else None
+    except FileNotFoundError:
+        return None
+    return head and Entry(uri, head["ContentLength"], head["ETag"])
+
+
+def exists(uri: str) -> bool:
+    return stat(uri) is not None
+
+
+def walk(folder: str) -> list[Entry]:
+    """Every file below a folder, sorted by address. Links are followed, except back into a folder above them."""
+    if not is_remote(folder):
+        return sorted(_walk_local(folder, ()) if os.path.isdir(folder) else [], key=lambda entry: entry.uri)
+    with _s3(folder) as (client, bucket, key):
+        pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key and key.rstrip("/") + "/")
+        items = [item for page in pages for item in page.get("Contents", []) if not item["Key"].endswith("/")]
+    entries = [Entry(f"{S3}{bucket}/{item['Key']}", item["Size"], item["ETag"]) for item in items]
+    return sorted(entries, key=lambda entry: entry.uri)
+
+
+def read(uri: str, start: int = 0, size: int | None = None) -> bytes:
+    """A file's bytes, or up to `size` of them from `start`."""
+    if not is_remote(uri):
+        with open(uri, "rb") as file:
+            file.seek(start)
+            return file.read(size)
+    from botocore.exceptions import IncompleteReadError, ReadTimeoutError, ResponseStreamingError
+
+    span = {"Range": f"bytes={start}-{'' if size is None else start + size - 1}"} if start or size else {}
+    with _s3(uri) as (client, bucket, key):
+        for _ in range(ATTEMPTS - 1):  # boto3 retries a request, but not a reply that breaks off
+            try:
+                return client.get_object(Bucket=bucket, Key=key, **span)["Body"].read()
+            except (IncompleteReadError, ReadTimeoutError, ResponseStreamingError):
+                continue
+        return client.get_object(Bucket=bucket, Key=key, **span)["Body"].read()
+
+
+@contextmanager
+def local_copy(uri: str) -> Iterator[Path]:
+    """A path on this machine that holds the file while the context lasts."""
+    if not is_remote(uri):
+        yield Path(uri)
+        return
+    with tempfile.TemporaryDirectory(prefix="sketchdist-") as folder:
+        path = Path(folder, "object")
+        with _s3(uri) as (client, bucket, key):
+            client.download_file(bucket, key, str(path))
+        yield path
+
+
+def write(uri: str, data: bytes | str, *, durable: bool = True) -> None:
+    """Creates or replaces a file. A `durable` one is on the disk, not only in its cache, before it gets its name."""
+    data = data.encode() if isinstance(data, str) else data
+    if is_remote(uri):
+        with _s3(uri) as (client, bucket, key):
+            client.upload_fileobj(io.BytesIO(data), bucket, key)  # in parts when large
+        return
+    path = Path(uri)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove(uri: str) -> None:
+    """Deletes a file if it is there."""
+    if not is_remote(uri):
+        Path(uri).unlink(missing_ok=True)
+        return
+    with _s3(uri) as (client, bucket, key):
+        client.delete_object(Bucket=bucket, Key=key)
+
+
+def remove_folder(folder: str) -> None:
+    """Deletes a folder and all below it, if it is there."""
+    if is_remote(folder):
+        for entry in walk(folder):
+            remove(entry.uri)
+    elif os.path.isdir(folder):
+        shutil.rmtree(folder)
+
+
+def _local_entry(path: str) -> Entry:
+    info = os.stat(path)
+    return Entry(path, info.st_size, f"{info.st_mtime_ns}-{info.st_ctime_ns}-{info.st_ino}")
+
+
+def _walk_local(folder: str, above: tuple[str, ...]) -> Iterator[Entry]:
+    real = os.path.realpath(folder)
+    if real in above:
+        return
+    for item in list(os.scandir(folder)):
+        if item.is_dir():
+            yield from _walk_local(item.path, (*above, real))
+        elif item.is_file():
+            yield _local_entry(item.path)
+        elif item.is_symlink():  # to nothing: listed, so that a reader reports it
+            yield Entry(item.path, 0, "")
+
+
+@functools.cache
+def _client(settings: tuple[tuple[str, str], ...]) -> Any:
+    """One client for each set of AWS_* variables, which boto3 reads itself."""
+    import boto3
+    from botocore.config import Config
+
+    retries = {} if "AWS_MAX_ATTEMPTS" in dict(settings) else {"mode": "standard", "total_max_attempts": ATTEMPTS}
+    return boto3.Session().client("s3", config=Config(retries=retries, max_pool_connections=32, connect_timeout=10))
+
+
+@contextmanager
+def _s3(uri: str) -> Iterator[tuple[Any, str, str]]:
+    """Yields (client, bucket, key). Errors keep only their code or kind, as their text may quote credentials."""
+    from boto3.exceptions import Boto3Error
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    bucket, _, key = uri.removeprefix(S3).partition("/")
+    advice = "Check the address and the AWS settings (credentials, AWS_PROFILE, AWS_ENDPOINT_URL)."
+    try:
+        yield _client(tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_")))), bucket, key
+    except ClientError as error:
+        code = error.response.get("Error", {}).get("Code")
+        if code in ("404", "NoSuchKey"):
+            raise FileNotFoundError(f"{uri} does not exist.") from None
+        if code == "InvalidRange":
+            raise OSError(f"{uri} is shorter than expected.") from None
+        raise OSError(f"S3 answered {'403 Forbidden' if code == '403' else code} for {uri}. {advice}") from None
+    except (BotoCoreError, Boto3Error) as error:
+        raise OSError(f"Could not reach {uri} ({type(error).__name__}). {advice}") from None
