@@ -1,0 +1,18 @@
+"""The most that a reader accepts. A file past a limit is an error; a sketch past one is skipped and counted."""
+
+MIB = 1 << 20
+
+SKETCH_FILE_BYTES = 16 * MIB  # one sketch as SVG, text, .npy or a tar member, after decompression
+COLLECTION_BYTES = 1024 * MIB  # a pickle or one array of a .npz, after decompression
+JSON_BYTES = 128 * MIB  # a JSON document or a list of names; ndjson is streamed and may have any size
+LINE_CHARACTERS = 8 * MIB
+EXPANSION = 200  # of a gzipped stream, once it has given more than SKETCH_FILE_BYTES
+
+POINTS = 200_000  # in a sketch
+STROKES = 10_000  # in a sketch
+COORDINATE = 1e15  # in magnitude
+NAME_BYTES = 255  # of a class name; longer ids are shortened
+
+SVG_DEPTH = 100  # of nested elements, counted through <use>
+SVG_ELEMENTS = 50_000  # with every <use> expanded
+SVG_STYLE_RULES = 2_000

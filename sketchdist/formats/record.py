@@ -1,0 +1,74 @@
+"""One sketch as a reader hands it on: flat lists, which are checked and converted a chunk at a time."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sketchdist.formats import limits
+from sketchdist.formats.file import BadSketch
+
+TOO_MANY_POINTS = f"more than {limits.POINTS:,} points"
+NOT_A_NUMBER = "coordinate is not a number"
+NOT_FINITE = "coordinate is not finite"
+
+Strokes = tuple[Sequence[Any], Sequence[Any], Sequence[int]]  # every x, every y, and the points in each stroke
+
+
+class Record(NamedTuple):
+    strokes: Strokes
+    place: int | str | None = None  # the line, key or member within the file
+    label: str = ""
+    id: str = ""
+    recognized: bool = True
+    split: str | None = None
+
+
+def where(name: str, place: int | str | None) -> str:
+    return name if place is None else f"{name}:{place}"
+
+
+def from_arrays(strokes: Sequence[np.ndarray]) -> Strokes:
+    """From strokes of shape [points, 2]."""
+    xs, ys = np.concatenate([np.empty((0, 2)), *strokes]).T.tolist()
+    return xs, ys, [len(stroke) for stroke in strokes]
+
+
+def from_pen(points: np.ndarray, lifts: np.ndarray) -> Strokes:
+    """From [points, 2] and a flag for each point, which is 1 where the pen lifts after it."""
+    ends = np.flatnonzero(lifts).tolist()
+    if not set(lifts[ends].tolist()) <= {1}:
+        raise BadSketch("pen state is not 0 or 1")
+    if len(points) and not lifts[-1]:
+        ends.append(len(points) - 1)
+    xs, ys = points.T.tolist()
+    return xs, ys, [end - before for before, end in zip([-1, *ends], ends, strict=False)]
+
+
+def table(rows: object, *widths: int) -> np.ndarray:
+    """Rows of numbers as float64, checked to have one of these widths."""
+    if isinstance(rows, list | tuple | np.ndarray) and getattr(rows, "ndim", 1):
+        if len(rows) == 0:
+            raise BadSketch("empty")
+        if len(rows) > limits.POINTS:
+            raise BadSketch(TOO_MANY_POINTS)
+        if not isinstance(rows, np.ndarray) or rows.dtype == object:
+            rows = _stacked(rows, widths)
+    if not isinstance(rows, np.ndarray) or rows.ndim != 2 or rows.shape[1] not in widths:
+        raise BadSketch(f"not rows of {' or '.join(map(str, widths))} numbers")
+    if rows.dtype.kind not in "iuf":
+        raise BadSketch(NOT_A_NUMBER)
+    return rows.astype(np.float64)
+
+
+def _stacked(rows: Any, widths: tuple[int, ...]) -> np.ndarray | None:
+    """Nested lists as an array. Their shape is checked first, since lists that share members can be vast."""
+    if not all(isinstance(row, list | tuple) or getattr(row, "ndim", 0) == 1 for row in rows):
+        return None
+    if len({len(row) for row in rows}) > 1:
+        raise BadSketch("rows of unequal length")
+    if len(rows[0]) not in widths:
+        return None
+    if not all(isinstance(value, int | float | np.number) for row in rows for value in row):
+        raise BadSketch(NOT_A_NUMBER)
+    return np.array([list(row) for row in rows])
