@@ -9,7 +9,15 @@ import numpy as np
 
 from sketchdist.formats import limits
 from sketchdist.formats.file import SourceFile
-from sketchdist.formats.record import NOT_A_NUMBER, NOT_FINITE, TOO_MANY_POINTS, Record, where
+from sketchdist.formats.record import (
+    NOT_A_NUMBER,
+    NOT_FINITE,
+    OUT_OF_RANGE,
+    TOO_MANY_POINTS,
+    TOO_MANY_STROKES,
+    Record,
+    where,
+)
 from sketchdist.formats.tally import Tally
 from sketchdist.sketch.types import Sketches, offsets
 
@@ -82,10 +90,10 @@ class _Batch:
         faults = {
             "empty": strokes == 0,
             TOO_MANY_POINTS: np.diff(point_bounds) > limits.POINTS,
-            f"more than {limits.STROKES:,} strokes": strokes > limits.STROKES,
+            TOO_MANY_STROKES: strokes > limits.STROKES,
             NOT_A_NUMBER: _sums(bad_xs | bad_ys, point_bounds) > 0,
             NOT_FINITE: _sums(~np.isfinite(size), point_bounds) > 0,
-            f"coordinate beyond {limits.COORDINATE:g}": _sums(size > limits.COORDINATE, point_bounds) > 0,
+            OUT_OF_RANGE: _sums(size > limits.COORDINATE, point_bounds) > 0,
             f"class name longer than {limits.NAME_BYTES} bytes": long_names[labels],
         }
         good = np.ones(len(labels), bool)

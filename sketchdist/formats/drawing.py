@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from sketchdist.formats.file import BadSketch
-from sketchdist.formats.record import Record, Strokes
+from sketchdist.formats.record import UNEQUAL, Record, Strokes
 
 NOT_JSON = "not valid JSON"
 NO_DRAWING = 'no "drawing"'
@@ -55,13 +55,13 @@ def strokes(drawing: Any) -> Strokes:
                 pass
             case [x, y, times] if type(x) is type(y) is type(times) is list:
                 if len(times) != len(x):
-                    raise BadSketch("rows of unequal length")
+                    raise BadSketch(UNEQUAL)
             case []:
                 x = y = []
             case _:
                 raise BadSketch(_NOT_STROKES)
         if len(x) != len(y):
-            raise BadSketch("rows of unequal length")
+            raise BadSketch(UNEQUAL)
         xs += x
         ys += y
         lengths.append(len(x))

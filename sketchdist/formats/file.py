@@ -18,6 +18,10 @@ class SourceFile:
     one_class: bool  # known beforehand to hold only `label`
     kind: str  # the module of this package that reads it
 
+    @property
+    def is_download(self) -> bool:
+        return self.uri.startswith(("http://", "https://"))
+
 
 class BadFile(UserError):
     """A file that is cut short, damaged, past a limit or not what its name says."""

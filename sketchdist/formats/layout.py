@@ -9,6 +9,10 @@ _SPLITS = {"train": "train", "valid": "valid", "val": "valid", "validation": "va
 _DOWNLOAD_AFFIX = re.compile(r"^(full_(simplified|raw|binary)|sketchrnn)_|\.full$")  # as browsers save Quick, Draw!
 
 
+def is_hidden(name: str) -> bool:
+    return any(part.startswith(".") or part == "__MACOSX" for part in name.split("/"))
+
+
 def split_of(folders: Iterable[str]) -> str | None:
     """The split that the last such folder, or key, is named after."""
     return next((_SPLITS[name.lower()] for name in reversed(list(folders)) if name.lower() in _SPLITS), None)

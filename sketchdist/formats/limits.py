@@ -16,3 +16,5 @@ NAME_BYTES = 255  # of a class name; longer ids are shortened
 SVG_DEPTH = 100  # of nested elements, counted through <use>
 SVG_ELEMENTS = 50_000  # with every <use> expanded
 SVG_STYLE_RULES = 2_000
+SVG_ERASERS = 1_000
+SVG_INK_UNDER_ERASERS = 5_000  # the length of the strokes drawn before an eraser, in diagonals of the sketch

@@ -6,6 +6,7 @@ from contextlib import closing
 
 from sketchdist.formats import streams
 from sketchdist.formats.chunks import Chunk, gather
+from sketchdist.formats.drawing import NOT_JSON
 from sketchdist.formats.file import BadFile, BadSketch, SourceFile
 from sketchdist.formats.tally import Tally
 
@@ -22,6 +23,7 @@ def read_file(file: SourceFile, tally: Tally) -> Generator[Chunk, None, None]:
     if file.kind == "doodles":
         yield from gather(reader.draw(file.label), file, tally)
         return
+    unparsable = tally.skipped[NOT_JSON]
     try:
         with streams.open_file(file) as stream, closing(reader.read(stream, file.name, tally)) as records:
             yield from gather(records, file, tally)
@@ -29,3 +31,8 @@ def read_file(file: SourceFile, tally: Tally) -> Generator[Chunk, None, None]:
         tally.skip(str(reason), file.name)
     except OSError as error:
         raise BadFile(f"{file.name} could not be read: {error}") from None
+    finally:
+        if file.is_download and tally.skipped[NOT_JSON] > unparsable:
+            from sketchdist.formats import download
+
+            download.discard(file.uri)

@@ -9,8 +9,12 @@ from sketchdist.formats import limits
 from sketchdist.formats.file import BadSketch
 
 TOO_MANY_POINTS = f"more than {limits.POINTS:,} points"
+TOO_MANY_STROKES = f"more than {limits.STROKES:,} strokes"
 NOT_A_NUMBER = "coordinate is not a number"
 NOT_FINITE = "coordinate is not finite"
+OUT_OF_RANGE = f"coordinate beyond {limits.COORDINATE:g}"
+UNEQUAL = "rows of unequal length"
+BAD_PEN = "pen state is not 0 or 1"
 
 Strokes = tuple[Sequence[Any], Sequence[Any], Sequence[int]]  # every x, every y, and the points in each stroke
 
@@ -38,7 +42,7 @@ def from_pen(points: np.ndarray, lifts: np.ndarray) -> Strokes:
     """From [points, 2] and a flag for each point, which is 1 where the pen lifts after it."""
     ends = np.flatnonzero(lifts).tolist()
     if not set(lifts[ends].tolist()) <= {1}:
-        raise BadSketch("pen state is not 0 or 1")
+        raise BadSketch(BAD_PEN)
     if len(points) and not lifts[-1]:
         ends.append(len(points) - 1)
     xs, ys = points.T.tolist()
@@ -47,7 +51,7 @@ def from_pen(points: np.ndarray, lifts: np.ndarray) -> Strokes:
 
 def table(rows: object, *widths: int) -> np.ndarray:
     """Rows of numbers as float64, checked to have one of these widths."""
-    if isinstance(rows, list | tuple | np.ndarray) and getattr(rows, "ndim", 1):
+    if isinstance(rows, list | tuple) or (isinstance(rows, np.ndarray) and rows.ndim):
         if len(rows) == 0:
             raise BadSketch("empty")
         if len(rows) > limits.POINTS:
@@ -58,7 +62,7 @@ def table(rows: object, *widths: int) -> np.ndarray:
         raise BadSketch(f"not rows of {' or '.join(map(str, widths))} numbers")
     if rows.dtype.kind not in "iuf":
         raise BadSketch(NOT_A_NUMBER)
-    return rows.astype(np.float64)
+    return np.asarray(rows, np.float64)
 
 
 def _stacked(rows: Any, widths: tuple[int, ...]) -> np.ndarray | None:
@@ -66,7 +70,7 @@ def _stacked(rows: Any, widths: tuple[int, ...]) -> np.ndarray | None:
     if not all(isinstance(row, list | tuple) or getattr(row, "ndim", 0) == 1 for row in rows):
         return None
     if len({len(row) for row in rows}) > 1:
-        raise BadSketch("rows of unequal length")
+        raise BadSketch(UNEQUAL)
     if len(rows[0]) not in widths:
         return None
     if not all(isinstance(value, int | float | np.number) for row in rows for value in row):

@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import takewhile
 
 from sketchdist import storage
 from sketchdist.errors import UserError
@@ -36,7 +37,8 @@ def find(sources: Sequence[str], settings: ReadSettings) -> Listing:
     if not sources:
         raise UserError("No source was given.")
     trees = {source: paths.expand(source) for source in sources if not is_named(source)}
-    common = os.path.commonprefix([tree.base.split("/") for tree in trees.values()])
+    levels = zip(*(tree.base.split("/") for tree in trees.values()), strict=False)
+    common = list(takewhile(lambda names: len(set(names)) == 1, levels))
     tally = Tally()
     files: dict[str, SourceFile] = {}
     ignored: dict[str, str] = {}
@@ -49,7 +51,7 @@ def find(sources: Sequence[str], settings: ReadSettings) -> Listing:
             tree = trees[source]
             # Sources such as data/train and data/test are split as their common folder would be.
             found = _sketch_files(source, tree, tree.base.split("/")[len(common) :][-2:])
-            beside = [e.uri for e in tree.entries if lists.is_list(e.uri) and not _hidden(tree.name(e.uri))]
+            beside = [e.uri for e in tree.entries if lists.is_list(e.uri) and not layout.is_hidden(tree.name(e.uri))]
             used = {*beside, *(file.uri for file in found)}
             ignored |= {e.uri: _printable(tree.name(e.uri)) for e in tree.chosen if e.uri not in used}
             found = lists.apply_found([file for file in found if file.uri not in seen], beside, tally)
@@ -68,24 +70,29 @@ def find(sources: Sequence[str], settings: ReadSettings) -> Listing:
 
 def _sketch_files(source: str, tree: paths.Tree, outer: list[str]) -> list[SourceFile]:
     """`outer` names folders above the tree that may give the split."""
-    unfinished = tuple(e.uri.removesuffix("building.json") for e in tree.entries if e.uri.endswith("/building.json"))
-    if not tree.single and storage.join(tree.base, "") in unfinished:
-        raise UserError(f"{source} is a half-built dataset. Run the command that was building it again to finish it.")
-    files = [
-        _describe(entry, tree.name(entry.uri), outer)
-        for entry in tree.chosen
-        if tree.single or not (_hidden(tree.name(entry.uri)) or entry.uri.startswith(unfinished))
-    ]
+    files = [_describe(entry, tree.name(entry.uri), outer) for entry in tree.chosen]
+    files = [file for file in files if tree.single or not layout.is_hidden(file.name)]
     others = _without(kinds.is_own_shard, files)
+    shards = {file.uri for file in files} - {file.uri for file in others}
+    finished = [top for top in _folders_with("manifest.json", tree) if any(uri.startswith(top) for uri in shards)]
+    unfinished = _folders_with("building.json", tree)
     if tree.single:
         kept = [file for file in others if file.kind]
+    elif storage.join(tree.base, "") in unfinished:
+        raise UserError(f"{source} is a half-built dataset. Run the command that was building it again to finish it.")
     else:
-        kept = _without(kinds.is_stray, [file for file in others if not lists.is_list(file.uri)])
-    if not kept and len(others) < len(files):
+        datasets = (*finished, *unfinished)
+        others = [file for file in others if not (file.uri.startswith(datasets) or lists.is_list(file.uri))]
+        kept = _without(kinds.is_stray, others)
+    if not kept and shards:
         raise UserError(f"{source} holds shards of a dataset. Give the dataset's own folder, with its manifest.json.")
     if not kept:
         raise UserError(f"{source} {'is not a sketch file' if tree.single else 'holds no sketch files'}. {_FORMATS}")
     return kept
+
+
+def _folders_with(name: str, tree: paths.Tree) -> list[str]:
+    return [entry.uri.removesuffix(name) for entry in tree.entries if entry.uri.endswith(f"/{name}")]
 
 
 def _describe(entry: storage.Entry, name: str, outer: list[str]) -> SourceFile:
@@ -100,10 +107,6 @@ def _without(test: Callable[[SourceFile], bool], files: list[SourceFile]) -> lis
     with ThreadPoolExecutor(16) as pool:
         results = pool.map(test, files) if files and storage.is_remote(files[0].uri) else map(test, files)
         return [file for file, result in zip(files, results, strict=True) if not result]
-
-
-def _hidden(name: str) -> bool:
-    return any(part.startswith(".") or part == "__MACOSX" for part in name.split("/"))
 
 
 def _printable(name: str) -> str:

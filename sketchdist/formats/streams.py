@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from sketchdist.formats.file import BadFile, SourceFile
 GZIPPED = (".gz", ".tgz", ".svgz")
 BLOCK = 1 << 16
 REMOTE_BLOCK = 4 * limits.MIB
+_UNDECODED = re.compile(r"[\udc80-\udcff]")
 
 
 @contextmanager
@@ -38,27 +40,20 @@ def check_size(size: int, name: str, limit: int) -> None:
         raise BadFile(f"{name} holds more than {limit // limits.MIB:,} MiB, the limit for its format.")
 
 
-def lines(stream: IO[bytes], name: str) -> Iterator[str]:
+def lines(stream: IO[bytes], name: str, longest: int = limits.LINE_CHARACTERS) -> Iterator[str]:
     """The lines of UTF-8 text. Each ends in a line feed, unless the file ends without one."""
-    text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
-    number = 0
-    while line := text.readline(limits.LINE_CHARACTERS + 1):
-        number += 1
-        if len(line) > limits.LINE_CHARACTERS:
-            raise BadFile(f"{name}:{number} is longer than the limit of {limits.LINE_CHARACTERS:,} characters a line.")
-        if not line.isascii():
-            try:
-                line.encode()  # fails on the escapes of undecodable bytes, and so gives them a line number
-            except UnicodeEncodeError:
-                raise BadFile(
-                    f"{name}:{number} is not UTF-8 text. Save the file as UTF-8, or correct its extension."
-                ) from None
-        yield line
+    with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape") as text:
+        for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
+            if len(line) > longest:
+                raise BadFile(f"{name}:{number} is longer than the limit of {longest:,} characters a line.")
+            if not line.isascii() and _UNDECODED.search(line):
+                raise BadFile(f"{name}:{number} is not UTF-8 text. Save the file as UTF-8, or correct its extension.")
+            yield line
 
 
 @contextmanager
 def _open_stored(file: SourceFile, remote_block: int) -> Iterator[IO[bytes]]:
-    if file.uri.startswith(("http://", "https://")):
+    if file.is_download:
         from sketchdist.formats import download
 
         with download.open_url(file.uri) as raw:

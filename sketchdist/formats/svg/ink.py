@@ -1,0 +1,89 @@
+"""Decides which painted shapes are ink, which are erasers, and which are the paper."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sketchdist.formats import limits
+from sketchdist.formats.file import BadSketch
+from sketchdist.formats.record import NOT_FINITE, OUT_OF_RANGE, TOO_MANY_POINTS, TOO_MANY_STROKES
+from sketchdist.formats.svg import geometry, outline
+from sketchdist.formats.svg.eraser import Erased
+from sketchdist.formats.svg.scene import Scene, Shape
+from sketchdist.formats.svg.style import WHITE, Colour
+
+TOLERANCE = 1e-3  # of flattening, as a share of the diagonal of the ink
+SAME_COLOUR = 0.04  # in each channel
+
+
+def visible(scene: Scene, note: Callable[[str], None]) -> list[np.ndarray]:
+    """The strokes that are left on the paper, in the order of drawing."""
+    shapes = list(scene.shapes)
+    _check(shapes)
+    paper = scene.background or WHITE
+    while len(shapes) > 1 and _is_background(shapes, scene.canvas):
+        paper = shapes.pop(0).fill or paper
+        note("backgrounds")
+    if not any(_is_ink(shape, paper) for shape in shapes):
+        paper = WHITE
+    inked = [shape for shape in shapes if _is_ink(shape, paper)]
+    if not inked:
+        raise BadSketch("only erasers or background" if scene.shapes else "empty")
+    low, high = _bounds(inked)
+    tolerance = max(TOLERANCE * abs(high - low), 1e-12 * max(abs(low), abs(high), 1e-12))
+    erased = Erased(low, high)
+    strokes: list[np.ndarray] = []
+    points = 0
+    for shape in reversed(shapes):  # an eraser takes away only what was drawn before it
+        counts = [geometry.steps(cubics, tolerance) for cubics in shape.curves]
+        points += sum(count.sum() for count in counts)
+        if points > limits.POINTS:
+            raise BadSketch(TOO_MANY_POINTS)
+        lines = list(map(geometry.flattened, shape.curves, counts))
+        if not _is_ink(shape, paper):
+            note("eraser strokes")
+            erased.add(lines, shape.width if shape.stroke else None)
+            continue
+        if not shape.stroke:
+            note("filled shapes")
+            lines = outline.pen_lines(lines, tolerance)
+        strokes += reversed([piece for line in lines for piece in erased.remains(line)])
+    return strokes[::-1]
+
+
+def _check(shapes: list[Shape]) -> None:
+    subpaths = [cubics for shape in shapes for cubics in shape.curves]
+    if len(subpaths) > limits.STROKES:
+        raise BadSketch(TOO_MANY_STROKES)
+    size = np.abs(np.concatenate([np.zeros((1, 4)), *subpaths])).max()
+    if not np.isfinite(size):
+        raise BadSketch(NOT_FINITE)
+    if size > limits.COORDINATE:
+        raise BadSketch(OUT_OF_RANGE)
+
+
+def _is_ink(shape: Shape, paper: Colour) -> bool:
+    return bool(np.abs(np.subtract(shape.stroke or shape.fill or paper, paper)).max() > SAME_COLOUR)
+
+
+def _bounds(shapes: list[Shape]) -> tuple[complex, complex]:
+    return geometry.bounds(np.concatenate([cubics for shape in shapes for cubics in shape.curves]))
+
+
+def _is_background(shapes: list[Shape], canvas: tuple[complex, complex] | None) -> bool:
+    """Whether the first shape is a filled rectangle that covers the canvas or, if it has no edge, all other shapes."""
+    first = shapes[0]
+    low, high = _bounds([first])
+    corners = np.array([low, high, complex(low.real, high.imag), complex(high.real, low.imag)])
+    distances = np.abs(first.curves[0][:, [0, 3]].reshape(-1, 1) - corners)
+    boxed = len(first.curves) == 1 and max(distances.min(0).max(), distances.min(1).max()) < 1e-6 * abs(high - low)
+    if not first.fill or not (first.tag == "rect" or boxed):
+        return False
+
+    def covers(start: complex, end: complex) -> bool:
+        gaps = np.array([start - low, high - end]) + 0.02 * (end - start)
+        return bool(gaps.real.min() >= 0 and gaps.imag.min() >= 0)
+
+    if canvas and covers(*canvas):
+        return True
+    return not first.stroke and (not _is_ink(first, WHITE) or covers(*_bounds(shapes[1:])))
