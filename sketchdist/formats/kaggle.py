@@ -27,6 +27,8 @@ def read(stream: IO[bytes], name: str, tally: Tally) -> Iterator[Record]:
         except csv.Error as error:
             raise BadFile(f"{name}:{number} is cut short or has an unmatched quote ({error}).") from None
         if row is None:
+            if not rows.line_num:
+                raise BadFile(f"{name} has a header but no rows.")
             return
         if not any(map(str.strip, row)) or _names(row) == columns:
             continue

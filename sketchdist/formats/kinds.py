@@ -28,7 +28,7 @@ _SHARED_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".txt")
 _QMUL_PICKLE = re.compile(r"_coordinate(\.pkl|\.pickle)?$", re.IGNORECASE)
 _JSON_DRAWING = re.compile(rb'"drawing"\s*:\s*"?\[|\A(\xef\xbb\xbf)?\s*\[\s*\[\s*\[')
 _DRAWING_COLUMN = re.compile(rb'(^|[\r,;\t|\xbf]) *"?drawing"? *([\r,;\t|]|$)', re.IGNORECASE | re.MULTILINE)
-_POINT = re.compile(rb"(\xef\xbb\xbf)?\s*([-+]?[\d.][\d.eE+-]*([\s,;|]+|$)){3}")
+_POINT = re.compile(rb'(\xef\xbb\xbf)?[\s"]*([-+]?[\d.][\d.eE+-]*(,\d+)?([\s,;|"]+|$)){3}')
 _BLOCK_MEMBER = re.compile(rb"[^\0]*\.npz\0")
 
 

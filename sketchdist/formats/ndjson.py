@@ -37,6 +37,9 @@ def read_lines(lines: Iterable[str], name: str, tally: Tally) -> Iterator[Record
             is_ndjson = True
             yield record
     if foreign and not is_ndjson:
-        raise BadFile(f'{foreign[0]}. An ndjson file has a JSON object with a "drawing" on each line.')
+        raise BadFile(
+            f'{foreign[0]}. An ndjson file has a JSON object with a "drawing" on each line; a file that is one '
+            "JSON list or object should end in .json."
+        )
     if not is_ndjson:
         raise BadFile(f"{name} is empty.")

@@ -21,8 +21,8 @@ def read(stream: IO[bytes], name: str, tally: Tally) -> Iterator[Record]:
     for number, line in enumerate(streams.lines(stream, name), 1):
         size += len(line)
         streams.check_size(size, name, limits.SKETCH_FILE_BYTES)
-        fields = _FIELD.findall(line.partition("#")[0])
-        if not fields or (not rows and [field.lower() for field in fields[:2]] == ["x", "y"]):
+        fields = _FIELD.findall(line)
+        if not fields or fields[0] == "#" or (not rows and [field.lower() for field in fields[:2]] == ["x", "y"]):
             continue
         if len(fields) < 3 and rows and not line.endswith("\n"):
             raise BadFile(f"{name}:{number} is cut short: the file ends in the middle of a point.")

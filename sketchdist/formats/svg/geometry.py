@@ -16,7 +16,7 @@ BAD_GEOMETRY = "SVG geometry is not valid"
 
 _PATH_DATA = re.compile(r"\s*([Mm][MmZzLlHhVvCcSsQqTtAa\d\s,.eE+-]*)?")
 _POINTS = re.compile(r"[\d\s,.eE+-]*")
-_LENGTH = re.compile(rf"\s*{NUMBER.pattern}(%|[a-zA-Z]{{2}})?\s*")
+_LENGTH = re.compile(rf"\s*{NUMBER.pattern}(%|px|pt|pc|mm|cm|in|em|ex)?\s*")
 _TRANSFORMS = re.compile(r"([\s,]*[a-zA-Z]+\s*\(([\d\s,.eE+-]|px|deg|rad|turn)+\))*[\s,]*")
 
 
@@ -27,6 +27,11 @@ def length(text: str | None, full: float, default: float = 0.0) -> float:
     if not _LENGTH.fullmatch(text):
         raise BadSketch(BAD_GEOMETRY)
     return float(se.Length(text.strip()).value(ppi=96, relative_length=full, font_size=16, font_height=8))
+
+
+def styled_length(text: str | None, full: float, default: float = 0.0) -> float:
+    """A length that places no ink, so that one which only a browser can work out, such as calc(), does no harm."""
+    return length(text, full) if text and _LENGTH.fullmatch(text) else default
 
 
 def transform(text: str) -> se.Matrix:

@@ -21,7 +21,7 @@ def visible(scene: Scene, note: Callable[[str], None]) -> list[np.ndarray]:
     shapes = list(scene.shapes)
     _check(shapes)
     paper = scene.background or WHITE
-    while len(shapes) > 1 and _is_background(shapes, scene.canvas):
+    while shapes and _is_background(shapes, scene.canvas):
         paper = shapes.pop(0).fill or paper
         note("backgrounds")
     if not any(_is_ink(shape, paper) for shape in shapes):
@@ -86,4 +86,4 @@ def _is_background(shapes: list[Shape], canvas: tuple[complex, complex] | None) 
 
     if canvas and covers(*canvas):
         return True
-    return not first.stroke and (not _is_ink(first, WHITE) or covers(*_bounds(shapes[1:])))
+    return len(shapes) > 1 and not first.stroke and (not _is_ink(first, WHITE) or covers(*_bounds(shapes[1:])))

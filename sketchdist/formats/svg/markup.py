@@ -7,9 +7,10 @@ from lxml import etree
 from sketchdist.formats.file import BadFile
 
 _END = "sketchdist-end"
+_COMMENT = re.compile(rb"<!--.*?(-->|\Z)", re.DOTALL)  # libxml2 overruns the end of one that closes with "--->"
 _HARMLESS = re.compile(  # among libxml2's names for errors
     "WAR_|NS_ERR_|ERR_(NAME_REQUIRED|ENTITYREF_|UNDECLARED_ENTITY|INVALID_(CHAR|DEC_CHARREF|HEX_CHARREF|ENCODING)"
-    "|HYPHEN_IN_COMMENT|TAG_NOT_FINISHED|DOCUMENT_END|RESERVED_XML_NAME|ATTRIBUTE_REDEFINED|MISPLACED_CDATA_END)"
+    "|TAG_NOT_FINISHED|DOCUMENT_END|RESERVED_XML_NAME|ATTRIBUTE_REDEFINED|MISPLACED_CDATA_END)"
 )
 
 
@@ -38,6 +39,7 @@ def _recover(data: bytes, name: str) -> etree._Element:
     """Where an element added at the end turns up tells a missing </svg> from a file that was cut short."""
     if not re.search(rb"<(\w+:)?svg\b", data):
         raise BadFile(f"{name}:1 does not begin an SVG image: the file has no <svg> element.")
+    data = _COMMENT.sub(lambda match: b"\n" * match[0].count(b"\n") if match[1] else match[0], data)
     closed = re.search(rb"</(\w+:)?svg\s*>", data)
     parser = _parser(recover=True)
     try:

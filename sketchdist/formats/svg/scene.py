@@ -48,7 +48,7 @@ class Scene:
             raise BadSketch(geometry.BAD_GEOMETRY) from None
 
     def _start(self, root: etree._Element) -> None:
-        size = complex(geometry.length(root.get("width"), 0), geometry.length(root.get("height"), 0))
+        size = complex(geometry.styled_length(root.get("width"), 0), geometry.styled_length(root.get("height"), 0))
         corner, viewport = _view_box(root) or (0j, size)
         matrix = se.Matrix()
         if root.get("preserveAspectRatio") == "none" and size.real and size.imag:
@@ -105,7 +105,7 @@ class Scene:
                     break
 
     def _paint(self, tag: str, element: etree._Element, own: Style, matrix: se.Matrix, viewport: complex) -> None:
-        width = geometry.length(own.get("stroke-width"), abs(viewport) / math.sqrt(2), 1.0)
+        width = geometry.styled_length(own.get("stroke-width"), abs(viewport) / math.sqrt(2), 1.0)
         stroke, fill = style.paint(own, "stroke") if width > 0 else None, style.paint(own, "fill", "black")
         if own.get("visibility") in ("hidden", "collapse") or not (stroke or fill):
             self.note("hidden SVG elements")
