@@ -10,6 +10,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from sketchdist.ops import kernels
+
 _FAR = torch.finfo(torch.float32).max  # stands for any distance that is infinite or NaN
 
 
@@ -87,8 +89,22 @@ def _pairwise(nodes: Tensor) -> Tensor:
     return total.nan_to_num_(_FAR)
 
 
-_nearest = torch.library.custom_op("sketchdist::nearest", plain_nearest, mutates_args=())
-_farthest = torch.library.custom_op("sketchdist::farthest", plain_farthest, mutates_args=())
+@torch.library.custom_op("sketchdist::nearest", mutates_args=())
+def _nearest(coordinates: Tensor, offsets: Tensor, k: int) -> Tensor:
+    if not kernels.serve(coordinates):
+        return plain_nearest(coordinates, offsets, k)
+    from sketchdist.ops.kernels.nearest import nearest
+
+    return nearest(coordinates, offsets, k)
+
+
+@torch.library.custom_op("sketchdist::farthest", mutates_args=())
+def _farthest(coordinates: Tensor, offsets: Tensor, kept_offsets: Tensor, capacity: int) -> Tensor:
+    if not kernels.serve(coordinates):
+        return plain_farthest(coordinates, offsets, kept_offsets, capacity)
+    from sketchdist.ops.kernels.farthest import farthest
+
+    return farthest(coordinates, offsets, kept_offsets, capacity)
 
 
 @_nearest.register_fake
