@@ -4,6 +4,7 @@ A write is atomic: readers see the old content or the new, never a part. Failure
 """
 
 import functools
+import hashlib
 import io
 import os
 import shutil
@@ -155,6 +156,20 @@ def remove_folder(folder: str) -> None:
             remove(entry.uri)
     elif os.path.isdir(folder):
         shutil.rmtree(folder)
+
+
+@contextmanager
+def exclusive(folder: str, *, wait: bool) -> Iterator[None]:
+    """Keeps this machine's other jobs out of a folder. The lock ends with its process, however that ends."""
+    import filelock
+
+    name = hashlib.sha256(os.fsencode(folder if is_remote(folder) else os.path.realpath(folder))).hexdigest()
+    try:
+        held = filelock.FileLock(cache_folder("locks", name), blocking=wait).acquire()
+    except filelock.Timeout:
+        raise UserError(f"Another job is writing {folder}. Wait for it, or choose another output.") from None
+    with held:
+        yield
 
 
 def _local_entry(path: str) -> Entry:

@@ -1,0 +1,1 @@
+"""Networks and diffusion processes, in torch alone."""

@@ -1,0 +1,60 @@
+"""The SDGraph encoder with its classification head (Figure 11)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sketchdist.models.layouts import Packed
+from sketchdist.models.sdgraph.graphs import STROKE_COORDINATES, AlongStroke, Graphs, StrokeEncoder, normalise
+from sketchdist.models.sdgraph.levels import SDEncoder, with_level_above
+from sketchdist.models.sdgraph.settings import ClassifierSettings
+from sketchdist.ops.pooling import segment_max
+
+OCTAVES = 3
+POINT_FEATURES = 12 + 4 * OCTAVES
+
+
+def point_features(points: Tensor, layout: Packed) -> Tensor:
+    """[points, POINT_FEATURES]: the position, its Fourier features, and the shape of the stroke around the point."""
+    before, after = layout.beside(points)
+    first, last = (layout.place == 0)[:, None], (layout.place == layout.size - 1)[:, None]
+    back, ahead = 10 * (points - before) * ~first, 10 * (after - points) * ~last
+    x, y = (back + ahead).unbind(-1)
+    angles = (points[:, :, None] * (math.pi * 2.0 ** torch.arange(OCTAVES, device=points.device))).flatten(1)
+    # Neither changes when a stroke is reversed: the tangent's angle doubled, and which way the stroke bends.
+    slant = torch.stack([x * x - y * y, 2 * x * y], -1) / (x * x + y * y + 0.01)[:, None]
+    bend = 2 * (ahead - back) * ~(first | last)
+    return torch.cat([2 * points, angles.sin(), angles.cos(), back, ahead, slant, bend], -1)
+
+
+class SDGraphClassifier(nn.Module):
+    def __init__(self, settings: ClassifierSettings, classes: int) -> None:
+        super().__init__()
+        self.design, stem = settings.design(), int(settings.stem_width)
+        levels = with_level_above(settings.levels(), stem)
+        top, bottom = levels[0][0], levels[-1][1]
+        if self.design.sparse_graph:
+            self.stroke_encoder = StrokeEncoder(POINT_FEATURES, top.sparse_width)
+        if self.design.dense_graph:
+            self.dense_in = AlongStroke(POINT_FEATURES, stem)
+        self.encoders = nn.ModuleList(SDEncoder(above, level, self.design) for above, level in levels)
+        pooled = bottom.sparse_width * self.design.sparse_graph + bottom.dense_width * self.design.dense_graph
+        self.neck = nn.Linear(pooled, 2 * pooled)
+        self.head = nn.Linear(2 * pooled, classes)
+
+    def forward(self, points: Tensor, layout: Packed) -> Tensor:
+        """Packed `points` [points, 2] to the global feature [sketches, width] that `head` classifies."""
+        features = point_features(points, layout)
+        sparse = self.stroke_encoder(features, layout) if self.design.sparse_graph else points[:0]
+        dense = F.silu(self.dense_in(features, layout)) if self.design.dense_graph else points
+        graphs = Graphs(sparse, dense, sparse[:, :STROKE_COORDINATES], points, layout)
+        for encoder in self.encoders:
+            graphs, _ = encoder(graphs)
+        pooled = []
+        if self.design.sparse_graph:
+            pooled.append(segment_max(normalise(graphs.sparse), graphs.layout.sketch_offsets))
+        if self.design.dense_graph:
+            pooled.append(segment_max(normalise(graphs.dense), graphs.layout.point_offsets))
+        return F.silu(self.neck(normalise(torch.cat(pooled, -1))))

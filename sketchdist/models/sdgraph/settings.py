@@ -1,0 +1,191 @@
+"""The `model` section for generators and for classifiers."""
+
+import itertools
+import math
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from sketchdist.models.settings import ModelSettings, Pace, Size
+from sketchdist.settings import Auto
+
+Attention = Literal["vector", "dot"]
+Width = Annotated[int, Field(gt=0, le=4096, multiple_of=32)]
+Layers = Annotated[int, Field(ge=0, le=64)]
+Stride = Annotated[int, Field(ge=1, le=32)]
+LEVEL_KEYS = ("sparse_widths", "dense_widths", "sparse_layers", "dense_layers", "stroke_strides", "point_strides")
+POINT_MULTIPLE = 4
+"""Packed strokes have a multiple of this many points, so that D-Down never strides across two."""
+
+
+class Level(NamedTuple):
+    sparse_width: int
+    dense_width: int
+    sparse_layers: int
+    dense_layers: int
+    stroke_stride: int
+    point_stride: int
+
+
+class Design(NamedTuple):
+    """Which modules the blocks have, and how they attend."""
+
+    attention: Attention = "vector"
+    condition_width: int = 0
+    point_coordinates: int = 2
+    stroke_neighbours: int = 2
+    point_neighbours: int = 30
+    sparse_graph: bool = True
+    dense_graph: bool = True
+    fusion: bool = True
+    stroke_order: bool = False
+
+
+class SDGraphSettings(ModelSettings):
+    """Each list has an entry for each level, from the finest to the coarsest. `auto` takes it from `size`."""
+
+    sparse_widths: list[Width] | Auto = "auto"
+    dense_widths: list[Width] | Auto = "auto"
+    sparse_layers: list[Layers] | Auto = "auto"
+    dense_layers: list[Layers] | Auto = "auto"
+    stroke_strides: list[Annotated[int, Field(ge=1, le=2)]] | Auto = "auto"
+    point_strides: list[Stride] | Auto = "auto"
+    stem_width: Annotated[int, Field(gt=0, le=1024, multiple_of=8)] | Auto = "auto"
+    stroke_sampling: bool = True
+    """SS in Table IX. Without it every stroke stride is 1."""
+    point_sampling: bool = True
+    """PS in Table IX. Without it every point stride is 1."""
+    point_neighbours: int = Field(30, ge=1, le=32)
+
+    @model_validator(mode="after")
+    def _levels_agree(self) -> Self:
+        lengths = {key: len(getattr(self, key)) for key in LEVEL_KEYS if getattr(self, key) != "auto"}
+        if len(set(lengths.values())) > 1 or 0 in lengths.values():
+            raise ValueError(f"these lists must have one entry for each level, but their lengths are {lengths}")
+        return self
+
+    def levels(self) -> list[Level]:
+        levels = [Level(*values) for values in zip(*(getattr(self, key) for key in LEVEL_KEYS), strict=True)]
+        off = {"stroke_stride": not self.stroke_sampling, "point_stride": not self.point_sampling}
+        return [level._replace(**{key: 1 for key in off if off[key]}) for level in levels]
+
+    def _total_stride(self) -> int:
+        return 1 if self.point_strides == "auto" else math.prod(self.point_strides)
+
+
+def _sizes(stem_width: int, *levels: tuple[int, ...], **more: int) -> dict[str, Any]:
+    lists = {key: list(values) for key, values in zip(LEVEL_KEYS, zip(*levels, strict=True), strict=True)}
+    return lists | {"stem_width": stem_width} | more
+
+
+# Each level: sparse width, dense width, sparse layers, dense layers, stroke stride, point stride.
+GENERATORS = {
+    "tiny": _sizes(8, (128, 32, 1, 0, 2, 8), (128, 64, 1, 0, 2, 2), condition_width=64),
+    "small": _sizes(16, (256, 64, 1, 0, 2, 4), (256, 96, 2, 1, 2, 2), condition_width=128),
+    "base": _sizes(16, (384, 64, 1, 0, 2, 4), (384, 128, 3, 1, 2, 2), condition_width=128),
+    "large": _sizes(32, (640, 96, 2, 0, 2, 4), (640, 256, 4, 2, 2, 2), condition_width=256),
+}
+CLASSIFIERS = {
+    "tiny": _sizes(32, (64, 64, 1, 0, 1, 2), (128, 128, 1, 2, 1, 2), (128, 128, 1, 0, 2, 1)),
+    "small": _sizes(32, (128, 96, 1, 1, 1, 2), (192, 192, 1, 3, 1, 2), (192, 192, 1, 1, 2, 1)),
+    "base": _sizes(64, (128, 128, 1, 2, 1, 2), (256, 256, 2, 4, 1, 2), (384, 256, 1, 1, 2, 1)),
+    "large": _sizes(64, (256, 192, 1, 2, 1, 2), (384, 384, 2, 8, 1, 2), (512, 384, 2, 2, 2, 1)),
+}
+
+
+class GeneratorSettings(SDGraphSettings):
+    NETWORKS: ClassVar[dict[str, str]] = {"sdgraph": "sketchdist.models.sdgraph.unet:SDGraphUNet"}
+
+    layout: Literal["stretched", "padded"] = "stretched"
+    """`stretched` fills a row with each stroke and sorts the rows. `padded` is the paper's grid."""
+    rows: Annotated[int, Field(ge=1, le=256)] | Auto = "auto"
+    """`auto` is the multiple of 4, from 8 to 64, that holds the strokes of 98% of the sketches."""
+    columns: int = Field(32, ge=4, le=256, multiple_of=4)
+    spacing: PositiveFloat = 0.1
+    """A stroke takes more rows, while there are any, if its points would be further apart than this."""
+    attention: Attention = "dot"
+    stroke_sampling: bool = False
+    condition_width: Width | Auto = "auto"
+    process: Literal["flow", "ddpm"] = "flow"
+    label_dropout: float = Field(0.1, ge=0, le=1)
+    """How often training hides the class, which is what makes guidance possible."""
+    sampler_steps: int = Field(16, ge=1, le=1000)
+    guidance: NonNegativeFloat = 1.5
+    """1 is none. More gives tidier and less varied sketches."""
+
+    @model_validator(mode="after")
+    def _strides_fit(self) -> Self:
+        if self.columns % self._total_stride():
+            raise ValueError(f"columns must be a multiple of {self._total_stride()}, the product of point_strides")
+        if self.label_dropout == 0 and self.guidance != 1:
+            raise ValueError("guidance must be 1 when label_dropout is 0")
+        return self
+
+    def design(self) -> Design:
+        return Design(self.attention, int(self.condition_width), 3, point_neighbours=self.point_neighbours)
+
+    def pace(self) -> Pace:
+        lr = {"tiny": 3e-3, "small": 1.5e-3, "base": 1e-3}.get(self.size, 6e-4)
+        return Pace(lr=lr, cpu_batch=64, gpu_batch=512)
+
+    def _preset(self, size: Size, stroke_counts: list[int]) -> dict[str, Any]:
+        most = sum(total < 0.98 * sum(stroke_counts) for total in itertools.accumulate(stroke_counts))
+        return GENERATORS[size] | {"rows": min(max(4 * math.ceil(most / 4), 8), 64)}
+
+
+class ClassifierSettings(SDGraphSettings):
+    NETWORKS: ClassVar[dict[str, str]] = {
+        "sdgraph": "sketchdist.models.sdgraph.classifier:SDGraphClassifier",
+        "resnet18": "sketchdist.models.baselines.resnet:ResNet",
+        "resnet34": "sketchdist.models.baselines.resnet:ResNet",
+    }
+    TRAINING_KEYS: ClassVar[set[str]] = {"init", "augment", "stroke_dropout", "dropout", "label_smoothing"}
+    """The keys that leave the network as it is, and so may differ from those of the `init` model."""
+
+    init: str | None = None
+    """A trained classifier to start from. It gives the architecture and the preprocessing."""
+    sparse_graph: bool = True
+    """SG in Table IX. Without it, the first row of Table I."""
+    dense_graph: bool = True
+    """DG in Table IX."""
+    fusion: bool = True
+    """IF in Table IX."""
+    stroke_relations: bool = True
+    """Without it, strokes have no neighbours in the sparse graph (Table I)."""
+    point_adjacency: bool = True
+    """Without it, each stroke's points are shuffled (Table I)."""
+    stroke_order: bool = False
+    """A stroke's neighbours are those drawn before and after it, and an LSTM reads them in order (Table I)."""
+    stroke_direction: bool = False
+    """Each stroke's first point is doubled, and strokes are never reversed (Table I)."""
+    resolution: int = Field(96, ge=32, le=512)
+    """Of the pictures that a ResNet sees."""
+    augment: NonNegativeFloat = Field(1.0, le=3)
+    """The strength of random flips, turns, stretches and warps. 0 is none."""
+    stroke_dropout: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(0.1, ge=0, lt=1)
+    label_smoothing: float = Field(0.1, ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _graphs_fit(self) -> Self:
+        if not (self.sparse_graph or self.dense_graph):
+            raise ValueError("sparse_graph and dense_graph cannot both be off")
+        if POINT_MULTIPLE % self._total_stride():
+            raise ValueError(f"the product of point_strides must divide {POINT_MULTIPLE}")
+        return self
+
+    def design(self) -> Design:
+        return Design(
+            stroke_neighbours=2 if self.stroke_relations else 0,
+            point_neighbours=self.point_neighbours,
+            sparse_graph=self.sparse_graph,
+            dense_graph=self.dense_graph,
+            fusion=self.fusion and self.sparse_graph and self.dense_graph,
+            stroke_order=self.stroke_order,
+        )
+
+    def pace(self) -> Pace:
+        return Pace(lr=2e-3 / (4 if self.init else 1), cpu_batch=128, gpu_batch=512)
+
+    def _preset(self, size: Size, stroke_counts: list[int]) -> dict[str, Any]:
+        return CLASSIFIERS[size]

@@ -1,0 +1,47 @@
+"""What the `model` section of every task shares."""
+
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import BaseModel, field_validator
+
+from sketchdist.errors import suggestion
+from sketchdist.settings import Auto, Section
+
+Size = Literal["tiny", "small", "base", "large"]
+
+
+class Pace(BaseModel):
+    """What `auto` means in the `train` section for a model of some size."""
+
+    lr: float
+    cpu_batch: int
+    gpu_batch: int
+
+
+class ModelSettings(Section):
+    NETWORKS: ClassVar[dict[str, str]]
+    """The `package.module:Class` of each built-in name."""
+
+    name: str = "sdgraph"
+    """A built-in network, or your own as `package.module:Class`."""
+    size: Size | Auto = "auto"
+    """`auto` is `tiny` on a CPU and `base` on a GPU."""
+
+    @field_validator("name")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        if name not in cls.NETWORKS and ":" not in name:
+            raise ValueError(f"there is no network {name!r}.{suggestion(name, cls.NETWORKS)}")
+        return name
+
+    def settled(self, gpu: bool, stroke_counts: list[int]) -> Self:
+        """With every `auto` chosen, so that a stored model does not depend on today's presets."""
+        size = self.size if self.size != "auto" else "base" if gpu else "tiny"
+        chosen = {"size": size} | self._preset(size, stroke_counts)
+        return self.model_validate({key: chosen[key] if value == "auto" else value for key, value in self})
+
+    def pace(self) -> Pace:
+        raise NotImplementedError
+
+    def _preset(self, size: Size, stroke_counts: list[int]) -> dict[str, Any]:
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Datasets: building them from sketch files, and feeding them to training."""

@@ -1,0 +1,147 @@
+"""Builds a dataset as an external shuffle in two passes of independent tasks.
+
+How the input is cut into tasks depends on the input alone, so the shards are the same whoever runs the tasks. Each task
+records that it is done, so an interrupted build resumes. The manifest is written last.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+
+from sketchdist import storage
+from sketchdist.errors import UserError
+from sketchdist.formats.tally import Tally
+from sketchdist.shards import gather, inputs, split
+from sketchdist.shards.dataset import Dataset
+from sketchdist.shards.manifest import Manifest
+from sketchdist.shards.scatter import OVER_LIMIT, Piece, Scattered
+from sketchdist.shards.settings import SPLITS, Data
+from sketchdist.sketch.names import class_key, find_class
+
+PIECE_BYTES, PIECE_FILES = 16 * 2**20, 256
+MARKER, WORK = "building.json", "building"
+
+Runner = Callable[[str, Sequence[Callable[[], Any]]], list[Any]]
+"""Calls each of the tasks, anywhere and in any order, and returns their results in order. It is given their title."""
+
+
+def in_turn(title: str, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+    return [task() for task in tasks]
+
+
+def build(found: inputs.Inputs, out: str, run: Runner = in_turn) -> Dataset:
+    """The dataset at `out`, which must be empty, or hold this dataset, or hold an unfinished build."""
+    fingerprint, data, work = found.fingerprint(), found.data, storage.join(out, WORK)
+    with storage.exclusive(out, wait=True):
+        if not is_built(out, fingerprint):
+            _begin(out, fingerprint)
+            pieces = run("Reading", [Piece(i, files, data, work) for i, files in enumerate(_cut(found.files))])
+            manifest = _assemble(found, pieces, fingerprint, out, run)
+            if _stamps(found.files) != _stamps(inputs.find(data).files):
+                storage.remove_folder(work)
+                raise UserError("The source files changed while they were being read. Run the command again.")
+            manifest.save(out)
+        if storage.exists(marker := storage.join(out, MARKER)):
+            storage.remove_folder(work)
+            storage.remove(marker)
+    return Dataset(out)
+
+
+def is_built(out: str, fingerprint: str) -> bool:
+    """Whether `out` holds this dataset. Refuses a place that holds anything else but an unfinished build."""
+    if Manifest.is_in(out):
+        if Manifest.load(out).fingerprint != fingerprint:
+            raise UserError(
+                f"{out} already holds a dataset built from other files or settings. Choose another place, or delete it."
+            )
+        Dataset(out).check_sizes()
+        return True
+    if storage.exists(out) or (not storage.exists(storage.join(out, MARKER)) and storage.walk(out)):
+        raise UserError(f"{out} is not empty. Choose a new or empty folder for the dataset.")
+    return False
+
+
+def _begin(out: str, fingerprint: str) -> None:
+    marker, content = storage.join(out, MARKER), orjson.dumps({"fingerprint": fingerprint})
+    if storage.exists(marker) and storage.read(marker) != content:  # left by a build of other files or settings
+        storage.remove_folder(storage.join(out, WORK))
+        for entry in storage.walk(out):
+            if re.fullmatch(r"/(train|valid|test)-\d{6}\.tar", entry.uri.removeprefix(out)):
+                storage.remove(entry.uri)
+    storage.write(marker, content)
+
+
+def _cut(files: list[inputs.Input]) -> list[list[inputs.Input]]:
+    pieces: list[list[inputs.Input]] = []
+    size = PIECE_BYTES
+    for file in files:
+        if size >= PIECE_BYTES or len(pieces[-1]) == PIECE_FILES:
+            pieces.append([])
+            size = 0
+        pieces[-1].append(file)
+        size += PIECE_BYTES if getattr(file, "one_class", False) else file.size  # a download's size is not known
+    return pieces
+
+
+def _stamps(files: list[inputs.Input]) -> list[tuple[str, int, str]]:
+    return [(file.uri, file.size, getattr(file, "stamp", "")) for file in files]
+
+
+def _assemble(found: inputs.Inputs, pieces: list[Scattered], fingerprint: str, out: str, run: Runner) -> Manifest:
+    data, tally = found.data, Tally()
+    for part in [found.tally, *(Tally.from_json(piece.tally) for piece in pieces)]:
+        tally.merge(part)
+    tally.check(sum(piece.read for piece in pieces), data.max_skipped)
+    classes = _classes(pieces, data)
+    quotas, counts = _quotas(pieces, classes, data, tally)
+    tasks = [task for s in SPLITS for task in gather.plan(s, quotas[s], data.seed, storage.join(out, WORK), out)]
+    if not tasks:
+        raise UserError(f"No sketch of {', '.join(data.source)} is left to store: {tally.to_json()['noted']}.")
+    shards: list[gather.Gathered] = run("Writing", tasks)
+    return Manifest(
+        fingerprint=fingerprint,
+        synthetic=found.synthetic,
+        recipe=data.recipe(),
+        classes=classes,
+        counts={name: counts[name].tolist() for name in SPLITS},
+        stroke_counts=np.trim_zeros(np.sum([shard.stroke_counts for shard in shards], 0), "b").tolist(),
+        tally=tally.to_json(),
+        shards=[shard.shard for shard in shards if shard.shard],
+    )
+
+
+def _classes(pieces: list[Scattered], data: Data) -> list[str]:
+    """The classes that have sketches, in alphabetical order, each spelt as it was first met."""
+    spelling: dict[str, str] = {}
+    used = set()
+    for piece in pieces:
+        for name in piece.classes:
+            spelling.setdefault(class_key(name), name)
+        used |= {piece.classes[label] for run in piece.runs for label in np.flatnonzero(run.counts)}
+    for name in data.classes:
+        find_class(name, list(spelling.values()))
+    return [spelling[key] for key in sorted(set(map(class_key, used)))]
+
+
+def _quotas(
+    pieces: list[Scattered], classes: list[str], data: Data, tally: Tally
+) -> tuple[dict[str, list[gather.Quota]], dict[str, np.ndarray]]:
+    """For each split: what it takes from each run, in the order read, and its number of sketches of each class."""
+    index = {class_key(name): label for label, name in enumerate(classes)}
+    valid_given = any(run.part == split.GIVEN_VALID for piece in pieces for run in piece.runs)
+    limits: dict[str, int] = {name: data.per_class.get(name, 2**62) for name in SPLITS}
+    quotas: dict[str, list[gather.Quota]] = {name: [] for name in SPLITS}
+    totals: dict[str, np.ndarray] = {name: np.zeros(len(classes), np.int64) for name in SPLITS}
+    for piece in pieces:
+        labels = np.array([index.get(class_key(name), 0) for name in piece.classes])  # one not there has no sketches
+        for run in piece.runs:
+            name, own = split.split_of(run.part, valid_given), labels[: len(run.counts)]
+            counts = np.minimum(run.counts, limits[name] - totals[name][own])
+            np.add.at(totals[name], own, counts)
+            tally.note(OVER_LIMIT, name, sum(run.counts) - int(counts.sum()))
+            if counts.any():
+                quotas[name].append(gather.Quota(run, own, counts))
+    return quotas, totals

@@ -1,0 +1,119 @@
+"""What a recipe's sources hold: sketch files, the shards of finished datasets, and a fingerprint of it all."""
+
+import hashlib
+import os
+import time
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sketchdist import storage
+from sketchdist.errors import UserError
+from sketchdist.formats import sources
+from sketchdist.formats.read import Chunk, read_file
+from sketchdist.formats.sources import SourceFile
+from sketchdist.formats.tally import Tally
+from sketchdist.shards.dataset import Dataset, read_shard
+from sketchdist.shards.manifest import Manifest, Shard
+from sketchdist.shards.settings import Data
+from sketchdist.sketch.types import Sketches
+from sketchdist.stored import digest
+
+
+@dataclass(frozen=True)
+class ShardFile:
+    """A shard as input. Its sketches are already preprocessed."""
+
+    uri: str
+    shard: Shard
+    classes: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.shard.name
+
+    @property
+    def size(self) -> int:
+        return self.shard.size
+
+
+Input = SourceFile | ShardFile
+
+
+@dataclass
+class Inputs:
+    data: Data
+    """The recipe. Where datasets are among the sources, its preprocessing is theirs."""
+    files: list[Input]
+    datasets: list[Dataset]
+    ignored: list[str]
+    tally: Tally
+    synthetic: bool
+
+    @property
+    def ready(self) -> Dataset | None:
+        """The dataset that already is what the recipe asks for."""
+        alone = len(self.data.source) == len(self.datasets) == 1
+        return self.datasets[0] if alone and not (self.data.classes or self.data.per_class) else None
+
+    def fingerprint(self) -> str:
+        """Equal for the same content and recipe, wherever the files are."""
+        if self.ready:
+            return self.ready.manifest.fingerprint
+        files = [file for file in self.files if isinstance(file, SourceFile)]
+        return digest(
+            {
+                "version": Manifest.VERSION,
+                "recipe": self.data.recipe(),
+                "datasets": [dataset.manifest.fingerprint for dataset in self.datasets],
+                "files": [(file.name, file.split, file.label) for file in files],
+                "content": _content(files),
+            }
+        )
+
+
+def find(data: Data) -> Inputs:
+    is_dataset = {s: not sources.is_named(s) and Manifest.is_in(storage.absolute(s)) for s in data.source}
+    datasets = [Dataset(storage.absolute(source)) for source, yes in is_dataset.items() if yes]
+    others = [source for source, yes in is_dataset.items() if not yes]
+    listing = sources.find(others, data) if others else sources.Listing([], [], Tally(), False)
+    if len({dataset.manifest.preprocess for dataset in datasets}) > 1:
+        raise UserError(f"These datasets were preprocessed differently: {', '.join(d.uri for d in datasets)}.")
+    if datasets:
+        data = data.model_copy(update={"preprocess": datasets[0].manifest.preprocess})
+    shards = [ShardFile(storage.join(d.uri, s.name), s, d.classes) for d in datasets for s in d.manifest.shards]
+    synthetic = listing.synthetic or any(dataset.manifest.synthetic for dataset in datasets)
+    return Inputs(data, [*shards, *listing.files], datasets, listing.ignored, listing.tally, synthetic)
+
+
+def read(file: Input, tally: Tally) -> Generator[Chunk, None, None]:
+    if isinstance(file, SourceFile):
+        yield from read_file(file, tally)
+    else:
+        sketches = Sketches.concat(list(read_shard(file.uri, file.shard, file.classes)))
+        yield Chunk(sketches, np.ones(len(sketches), bool), file.shard.split)
+
+
+def anchored(data: Data, locate: Callable[[str], str]) -> Data:
+    """The recipe with each of its paths passed through `locate`."""
+    source = [source if sources.is_named(source) else locate(source) for source in data.source]
+    return data.model_copy(update={"source": source, "lists": {k: locate(path) for k, path in data.lists.items()}})
+
+
+def _content(files: list[SourceFile]) -> str:
+    """A hash of the files' content. Local ones are read again only if their size, times or inode have changed."""
+    memo = storage.cache_folder("fingerprints", digest([(os.fsencode(f.uri).hex(), f.size, f.stamp) for f in files]))
+    if memo.is_file():
+        return memo.read_text()
+    hashes, newest, began = [], 0.0, time.time()
+    for file in files:
+        if file.size and not storage.is_remote(file.uri):
+            with open(file.uri, "rb") as stream:
+                hashes.append(hashlib.file_digest(stream, "sha256").hexdigest())
+                newest = max(newest, os.fstat(stream.fileno()).st_ctime)
+        else:
+            hashes.append(file.stamp if file.size or file.one_class else "")
+    if newest < began - 2:  # a file written just now could change again without its times changing
+        storage.write(str(memo), digest(hashes))
+    return digest(hashes)

@@ -1,0 +1,112 @@
+"""Delivers a worker's share of each batch ahead of time."""
+
+import itertools
+import queue
+import threading
+from collections import OrderedDict
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+import numpy as np
+
+from sketchdist import storage
+from sketchdist.shards.dataset import Blocks
+from sketchdist.shards.order import LANES, Order, share
+from sketchdist.sketch.keys import SCORING, TRAINING, keys
+from sketchdist.sketch.types import Sketches, offsets
+
+T = TypeVar("T")
+
+SPAN = 8192
+"""Sketches gathered at once, however small the batches, so that each block is visited for many of them."""
+KEPT_BLOCKS = 10 * LANES
+"""Room for every lane's window and the next."""
+
+
+def training_batches(
+    blocks: Blocks, batch_size: int, seed: int, first_step: int, rank: int, workers: int
+) -> Generator[tuple[Sketches, np.ndarray], None, None]:
+    """This worker's sketches for every step from `first_step` on, with a random key for each."""
+    order, slots = Order(blocks.sizes, batch_size, seed), share(batch_size, rank, workers)
+    steps = max(1, min(SPAN, 8 * order.total) // len(slots))
+    picker = _Picker(blocks)
+
+    def spans() -> Iterator[tuple[Sketches, np.ndarray]]:
+        for step in itertools.count(first_step, steps):
+            positions = order.positions(range(step, step + steps), slots).ravel()
+            yield picker.take(order.sketches(positions)), keys(seed, TRAINING, positions)
+
+    for span in prefetch(spans(), 2):
+        yield from _cut(*span, len(slots))
+
+
+def scoring_batches(
+    blocks: Blocks, limit: int | None, batch_size: int, rank: int = 0, workers: int = 1
+) -> Iterator[tuple[Sketches, np.ndarray]]:
+    """This worker's share of the split's first `limit` sketches. Between them the workers see each exactly once."""
+    total = int(blocks.sizes.sum())
+    mine, picker = share(total if limit is None else min(limit, total), rank, workers), _Picker(blocks)
+    span = batch_size * max(1, SPAN // batch_size)
+    for start in range(mine.start, mine.stop, span):
+        indices = np.arange(start, min(start + span, mine.stop))
+        yield from _cut(picker.take(indices), keys(0, SCORING, indices), batch_size)
+
+
+def prefetch(items: Iterator[T], depth: int) -> Generator[T, None, None]:
+    """Works `depth` items ahead in a thread, which ends when this generator is closed. Errors reach the caller."""
+    ready: queue.Queue[tuple[T] | Exception | None] = queue.Queue(depth)
+    closed = threading.Event()
+
+    def work() -> None:
+        try:
+            for item in items:
+                ready.put((item,))
+                if closed.is_set():
+                    return
+            ready.put(None)
+        except Exception as error:
+            ready.put(error)
+
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    try:
+        while (entry := ready.get()) is not None:
+            if isinstance(entry, Exception):
+                raise entry
+            yield entry[0]
+    finally:
+        closed.set()
+        with suppress(queue.Empty):
+            while True:
+                ready.get_nowait()
+
+
+def _cut(sketches: Sketches, sketch_keys: np.ndarray, size: int) -> Iterator[tuple[Sketches, np.ndarray]]:
+    for start in range(0, len(sketches), size):
+        yield sketches.slice(start, start + size), sketch_keys[start : start + size]
+
+
+class _Picker:
+    """Takes sketches by their index in a split, keeping recently used blocks in memory."""
+
+    def __init__(self, blocks: Blocks) -> None:
+        self.blocks, self.starts = blocks, offsets(blocks.sizes)
+        self.kept: OrderedDict[int, Sketches] = OrderedDict()
+
+    def take(self, indices: np.ndarray) -> Sketches:
+        order = np.argsort(indices)
+        ascending = indices[order]
+        numbers, firsts = np.unique(np.searchsorted(self.starts, ascending, side="right") - 1, return_index=True)
+        missing = [number for number in numbers.tolist() if number not in self.kept]
+        with ThreadPoolExecutor(16) as pool:  # threads hide the wait for S3, but only slow down reading from disk
+            each = pool.map if storage.is_remote(self.blocks.dataset.uri) else map
+            self.kept.update(zip(missing, each(self.blocks.read, missing), strict=True))
+        parts = []
+        for number, members in zip(numbers.tolist(), np.split(ascending, firsts[1:]), strict=True):
+            self.kept.move_to_end(number)
+            parts.append(self.kept[number].take(members - self.starts[number]))
+        while len(self.kept) > KEPT_BLOCKS:
+            self.kept.popitem(last=False)
+        return Sketches.concat(parts).take(np.argsort(order))

@@ -1,0 +1,47 @@
+"""The manifest, which makes a folder of tars a dataset."""
+
+from typing import Any, ClassVar
+
+from pydantic import BaseModel
+
+from sketchdist.sketch.settings import Preprocess
+from sketchdist.stored import Record
+
+BLOCK_SKETCHES = 256
+MOST_STROKES_COUNTED = 128
+
+
+class Shard(BaseModel):
+    """One tar. Every block but its last holds `BLOCK_SKETCHES` sketches."""
+
+    name: str
+    split: str
+    size: int
+    sha256: str
+    sketches: int
+    blocks: list[tuple[int, int, str]]
+    """For each block: where its bytes start in the tar, how many there are, and the first half of their SHA-256."""
+
+
+class Manifest(Record):
+    FILE: ClassVar[str] = "manifest.json"
+    FORMAT: ClassVar[str] = "sketchdist.dataset"
+
+    fingerprint: str
+    """Of the source files' content and the recipe."""
+    synthetic: bool
+    recipe: dict[str, Any]
+    classes: list[str]
+    counts: dict[str, list[int]]
+    """For each split, the number of sketches of each class."""
+    stroke_counts: list[int]
+    """How many sketches have 0, 1, 2, ... strokes. The last entry takes in all from `MOST_STROKES_COUNTED` up."""
+    tally: dict[str, Any]
+    shards: list[Shard]
+
+    @property
+    def preprocess(self) -> Preprocess:
+        return Preprocess.model_validate(self.recipe["preprocess"])
+
+    def size(self, split: str) -> int:
+        return sum(self.counts[split])

@@ -1,0 +1,46 @@
+"""The `data` section: a recipe for a dataset."""
+
+from typing import Any, Literal, Self, get_args
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, field_validator, model_validator
+
+from sketchdist.formats.settings import ReadSettings
+from sketchdist.settings import Names
+from sketchdist.sketch.settings import Preprocess
+
+Split = Literal["train", "valid", "test"]
+SPLITS: tuple[Split, ...] = get_args(Split)
+
+PLACES = {"source", "lists", "quickdraw_url", "cache_gb", "max_skipped"}
+"""Settings that say where the input is or how to go about it. They do not change what is built from given files."""
+
+
+class Data(ReadSettings):
+    source: Names = Field(min_length=1)
+    classes: Names = Field(default_factory=list)
+    """Keeps only these. Empty keeps all."""
+    per_class: dict[Split, NonNegativeInt] = Field(default_factory=dict)
+    """The most sketches of one class in each split, first come. A single number limits `train`."""
+    valid_share: float = Field(0.05, ge=0, lt=1)
+    test_share: float = Field(0.05, ge=0, le=1)
+    unrecognized: Literal["keep", "drop"] = "keep"
+    max_skipped: float = Field(0.1, ge=0, le=1)
+    seed: NonNegativeInt = 0
+    preprocess: Preprocess = Preprocess()
+    cache_gb: NonNegativeFloat = 20
+    """How much of each node's disk may hold blocks fetched from S3."""
+
+    @field_validator("per_class", mode="before")
+    @classmethod
+    def _number_limits_train(cls, value: object) -> object:
+        return {"train": value} if isinstance(value, int | str) else value or {}
+
+    @model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        if self.valid_share + self.test_share > 1:
+            raise ValueError("valid_share and test_share add up to more than 1")
+        return self
+
+    def recipe(self) -> dict[str, Any]:
+        """The settings that, with the files' content, decide every byte of the dataset."""
+        return self.model_dump(mode="json", exclude=PLACES)

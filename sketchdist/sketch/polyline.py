@@ -1,0 +1,45 @@
+"""Compiled measurements of polylines, each a [points, 2] array."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+kernel = njit(cache=True, nogil=True)
+
+
+@kernel
+def distance(points: np.ndarray, a: int, b: int) -> float:
+    dx, dy = points[a, 0] - points[b, 0], points[a, 1] - points[b, 1]
+    return math.sqrt(dx * dx + dy * dy)
+
+
+@kernel
+def length(line: np.ndarray) -> float:
+    total = 0.0
+    for i in range(1, len(line)):
+        total += distance(line, i - 1, i)
+    return total
+
+
+@kernel
+def resample(line: np.ndarray, start: float, stop: float, out: np.ndarray) -> None:
+    """Fills the first two columns of `out` with points evenly spaced from arc length `start` to `stop`."""
+    last = len(line) - 1
+    a, b = 0, min(1, last)
+    behind, segment = 0.0, distance(line, a, b)
+    for i in range(len(out)):
+        target = start + (stop - start) * i / max(len(out) - 1, 1)
+        while b < last and behind + segment < target:
+            behind += segment
+            a, b = b, b + 1
+            segment = distance(line, a, b)
+        share = min((target - behind) / segment, 1.0) if segment > 0 else 0.0
+        out[i, 0] = line[a, 0] + share * (line[b, 0] - line[a, 0])
+        out[i, 1] = line[a, 1] + share * (line[b, 1] - line[a, 1])
+
+
+@kernel
+def point_count(arc: float, spacing: float) -> int:
+    """How many points a stroke of length `arc` has at about this spacing: one for a dot, else both ends at least."""
+    return 1 if arc == 0 else max(2, int(arc / spacing + 0.5) + 1)
