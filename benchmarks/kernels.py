@@ -1,6 +1,6 @@
 """Times the graph operations beside their plain definitions: `python benchmarks/kernels.py [--sketches N]`.
 
-On a GPU the kernels are replayed as CUDA graphs, as in training. A CPU has only the plain definitions.
+On a GPU the kernels are replayed as CUDA graphs, as in training. The definitions are written for CPUs.
 """
 
 import argparse
@@ -64,7 +64,8 @@ def cases(sketches: int) -> Iterator[tuple[str, Call, Call]]:
         qkv = torch.randn(len(x), 32 + channels, dtype=torch.bfloat16).split([16, 16, channels], 1)
         floats = [*qkv, torch.randn(len(x), 16), torch.randn(16), torch.randn(8, 16)]
         name, table = f"attention, N={len(x)} C={channels} K={k}", nearest(x, offsets, k)
-        yield name, partial(vector_attention, *floats, table), partial(plain_vector_attention, *floats, table)
+        inputs = (*floats, table)
+        yield name, partial(vector_attention, *inputs), partial(plain_vector_attention, *inputs)
         yield (
             "  with backward",
             partial(with_backward, vector_attention, floats, table),

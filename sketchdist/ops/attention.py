@@ -31,7 +31,7 @@ def plain_vector_attention(
     q: Tensor, k: Tensor, v: Tensor, position: Tensor, bias: Tensor, rho: Tensor, neighbours: Tensor
 ) -> tuple[Tensor, Tensor]:
     """The definition of `vector_attention`, computed in float32 or better."""
-    (nodes, count), groups = neighbours.shape, len(rho)
+    nodes, count = neighbours.shape
     dtype, exact = v.dtype, torch.promote_types(v.dtype, torch.float32)
     q, k, v, position, bias, rho = (x.to(exact) for x in (q, k, v, position, bias, rho))
     absent = neighbours[:, None] < 0
@@ -44,11 +44,34 @@ def plain_vector_attention(
         d = (gather(position) + (bias - position)[:, None]).relu()
         logits = ((q[:, None] - gather(k) + d).relu() @ rho.T).transpose(1, 2)
         weights = logits.masked_fill(absent, -1e30).softmax(2) * ~absent  # [N, G, K]
-        bags = rows[:, None] * groups + torch.arange(groups, device=v.device)[:, None]
-        values = F.embedding_bag(
-            bags.flatten(0, 1), v.reshape(nodes * groups, -1), per_sample_weights=weights.flatten(0, 1), mode="sum"
-        )
-        return values.view(v.shape).to(dtype), (weights @ d).to(dtype)
+        return _weighted_sum(weights, v, rows).to(dtype), (weights @ d).to(dtype)
+
+
+@torch.library.custom_op("sketchdist::weighted_sum", mutates_args=())
+def _weighted_sum(weights: Tensor, v: Tensor, rows: Tensor) -> Tensor:
+    """sum_n weights[i, g(c), n] v[rows[i, n], c]: [N, G, K], [N, C], [N, K] -> [N, C]."""
+    groups = weights.shape[1]
+    bags = rows.int()[:, None] * groups + torch.arange(groups, dtype=torch.int32, device=v.device)[:, None]
+    table, weights = v.reshape(-1, v.shape[1] // groups), weights.flatten(0, 1)
+    return F.embedding_bag(bags.flatten(0, 1), table, per_sample_weights=weights, mode="sum").view(v.shape)
+
+
+@torch.library.custom_op("sketchdist::weighted_sum_backward", mutates_args=())
+def _weighted_sum_gradients(weights: Tensor, v: Tensor, rows: Tensor, d_values: Tensor) -> tuple[Tensor, Tensor]:
+    """Adjacent nodes share most neighbours, so small dense products beat `embedding_bag`'s own backward pass."""
+    groups, d_weights, d_v = weights.shape[1], weights.new_empty(weights.shape), v.new_zeros(v.shape)
+
+    def by_group(x: Tensor) -> Tensor:
+        return x.unflatten(1, (groups, -1)).transpose(0, 1)
+
+    for tile in (slice(start, start + 64) for start in range(0, len(v), 64)):
+        heard, places = rows[tile].unique(return_inverse=True)
+        places, d_tile = places.expand(groups, -1, -1), by_group(d_values[tile])
+        dense = d_tile @ by_group(v.index_select(0, heard)).mT  # [G, nodes, heard]
+        d_weights[tile] = dense.gather(2, places).transpose(0, 1)
+        dense.zero_().scatter_add_(2, places, weights[tile].transpose(0, 1))
+        d_v.index_add_(0, heard, (dense.mT @ d_tile).transpose(0, 1).flatten(1))
+    return d_weights, d_v
 
 
 @torch.library.custom_op("sketchdist::vector_attention", mutates_args=())
@@ -62,11 +85,21 @@ def fused_vector_attention(
 
 
 @torch.library.custom_op("sketchdist::vector_attention_backward", mutates_args=())
-def _gradients(inputs: list[Tensor], d_values: Tensor, d_edges: Tensor) -> list[Tensor]:
+def _fused_gradients(inputs: list[Tensor], d_values: Tensor, d_edges: Tensor) -> list[Tensor]:
     from sketchdist.ops.kernels.attention import backward
 
     q, k, v, position, bias, rho, neighbours = inputs
     return list(backward(q, k, v, position, bias, rho, neighbours, d_values, d_edges))
+
+
+@_weighted_sum.register_fake
+def _(weights: Tensor, v: Tensor, rows: Tensor) -> Tensor:
+    return v.new_empty(v.shape)
+
+
+@_weighted_sum_gradients.register_fake
+def _(weights: Tensor, v: Tensor, rows: Tensor, d_values: Tensor) -> tuple[Tensor, Tensor]:
+    return weights.new_empty(weights.shape), v.new_empty(v.shape)
 
 
 @fused_vector_attention.register_fake
@@ -76,17 +109,23 @@ def _(
     return v.new_empty(v.shape), v.new_empty(v.shape[0], *rho.shape)
 
 
-@_gradients.register_fake
+@_fused_gradients.register_fake
 def _(inputs: list[Tensor], d_values: Tensor, d_edges: Tensor) -> list[Tensor]:
     return [x.new_empty(x.shape) for x in inputs[:-1]]
 
 
-def _keep_inputs(ctx: Any, inputs: tuple[Tensor, ...], output: tuple[Tensor, Tensor]) -> None:
+def _keep_inputs(ctx: Any, inputs: tuple[Tensor, ...], output: Any) -> None:
     ctx.save_for_backward(*inputs)
 
 
-def _backward(ctx: Any, d_values: Tensor, d_edges: Tensor) -> tuple[Tensor | None, ...]:
-    return *_gradients(list(ctx.saved_tensors), d_values, d_edges), None
+def _weighted_sum_backward(ctx: Any, d_values: Tensor) -> tuple[Tensor | None, ...]:
+    with torch.autocast(d_values.device.type, enabled=False):
+        return *_weighted_sum_gradients(*ctx.saved_tensors, d_values.contiguous()), None
 
 
-fused_vector_attention.register_autograd(_backward, setup_context=_keep_inputs)
+def _fused_backward(ctx: Any, d_values: Tensor, d_edges: Tensor) -> tuple[Tensor | None, ...]:
+    return *_fused_gradients(list(ctx.saved_tensors), d_values, d_edges), None
+
+
+_weighted_sum.register_autograd(_weighted_sum_backward, setup_context=_keep_inputs)
+fused_vector_attention.register_autograd(_fused_backward, setup_context=_keep_inputs)

@@ -143,6 +143,16 @@ def test_attention_in_a_large_batch(channels, dtype):
     check_attention(search.nearest(torch.randn(sum(sizes) + 99, 2), offsets_of(sizes), 30), channels, dtype)
 
 
+def test_attention_takes_half_precision_positions_and_any_strides():
+    neighbours = torch.randint(-1, 6, (3, 6), dtype=torch.int32, device=DEVICE).T
+    qkv, position, bias, rho = attention_inputs(neighbours, 32, HALF)
+    outcomes = []
+    for function in (fused_vector_attention, plain_vector_attention):
+        values, _ = attend(function, qkv.T.contiguous().T, position.to(HALF), bias, rho, neighbours)
+        outcomes.append([values, *torch.autograd.grad(values.sum(), (qkv, position, bias, rho))])
+    assert_near(*outcomes, 2e-2)
+
+
 def test_attention_is_a_well_formed_operator():
     neighbours = torch.tensor([[0, 1], [1, -1], [-1, -1]], dtype=torch.int32, device=DEVICE)
     qkv, *rest = attention_inputs(neighbours, 32, torch.float32)

@@ -43,6 +43,11 @@ def test_results_and_gradients_match_a_loop(nodes, channels, count):
     torch.testing.assert_close(with_gradients(vector_attention, *inputs), with_gradients(looped, *inputs))
 
 
+def test_gradients_add_up_across_tiles_of_nodes():
+    inputs = example(150, 32, 3, torch.float64)
+    torch.testing.assert_close(with_gradients(vector_attention, *inputs), with_gradients(looped, *inputs))
+
+
 def test_a_nan_reaches_only_the_nodes_that_have_it_as_a_neighbour():
     inputs, _ = example(3, 32, 2, torch.float32)
     for table in inputs[:4]:

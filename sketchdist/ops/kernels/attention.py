@@ -75,8 +75,8 @@ def _sizes(v: Tensor, rho: Tensor, neighbours: Tensor) -> dict[str, Any]:
     return {
         "C": channels, "K": count, "G": groups, "E": edge,
         "CHUNK": min(padded(channels), 32 if exact else 64),
-        "SLOTS": padded(count), "GROUPS": padded(groups), "EDGE": padded(edge),
-        "PRECISION": "tf32x3" if exact else "tf32", "num_warps": 1, "num_stages": 1,
+        "SLOTS": padded(count), "GROUPS": max(8, triton.next_power_of_2(groups)), "EDGE": padded(edge),
+        "num_warps": 1, "num_stages": 1,
     }  # fmt: skip
 
 
@@ -86,17 +86,16 @@ def _forward(
     neighbours: tl.tensor, q_stride: tl.tensor, k_stride: tl.tensor, v_stride: tl.tensor, position_stride: tl.tensor,
     values: tl.tensor, edges: tl.tensor,
     C: tl.constexpr, K: tl.constexpr, G: tl.constexpr, E: tl.constexpr,
-    CHUNK: tl.constexpr, SLOTS: tl.constexpr, GROUPS: tl.constexpr, EDGE: tl.constexpr, PRECISION: tl.constexpr,
+    CHUNK: tl.constexpr, SLOTS: tl.constexpr, GROUPS: tl.constexpr, EDGE: tl.constexpr,
 ) -> None:  # fmt: skip
-    i, n, g, e = tl.program_id(0), tl.arange(0, SLOTS), tl.arange(0, GROUPS)[:, None], tl.arange(0, EDGE)[None, :]
+    i, n, g, e = tl.program_id(0), tl.arange(0, SLOTS), tl.arange(0, GROUPS)[None, :], tl.arange(0, EDGE)
     j = tl.load(neighbours + i * K + n, n < K, -1)
-    mixing = tl.load(rho + g * E + e, (g < G) & (e < E), 0.0).to(tl.float32)
-    d, _, w = _edges(q, k, position, bias, mixing, q_stride, k_stride, position_stride, i, j, E, PRECISION)
-    tl.store(edges + (i * G + g) * E + e, tl.dot(w, d, input_precision=PRECISION), (g < G) & (e < E))
+    d, _, w = _edges(q, k, position, bias, rho, q_stride, k_stride, position_stride, i, j, e, g, G, E)
     w = w.to(v.dtype.element_ty)
+    tl.store(edges + (i * G + g) * E + e[:, None], _dot(tl.trans(d.to(w.dtype)), w), (g < G) & (e[:, None] < E))
     for first in range(0, C, CHUNK):
         c = first + tl.arange(0, CHUNK)
-        tl.store(values + i * C + c, _weighted_sum(w, v, v_stride, j, c, C, G, PRECISION), c < C)
+        tl.store(values + i * C + c, _weighted_sum(w, v, v_stride, j, c, C, G), c < C)
 
 
 @triton.jit
@@ -106,39 +105,40 @@ def _backward_edges(
     d_values: tl.tensor, d_edges: tl.tensor, d_q: tl.tensor, d_k: tl.tensor, d_position: tl.tensor,
     d_parameters: tl.tensor, weights: tl.tensor, degrees: tl.tensor, ranks: tl.tensor, nodes: tl.tensor,
     RUN: tl.constexpr, C: tl.constexpr, K: tl.constexpr, G: tl.constexpr, E: tl.constexpr,
-    CHUNK: tl.constexpr, SLOTS: tl.constexpr, GROUPS: tl.constexpr, EDGE: tl.constexpr, PRECISION: tl.constexpr,
+    CHUNK: tl.constexpr, SLOTS: tl.constexpr, GROUPS: tl.constexpr, EDGE: tl.constexpr,
 ) -> None:  # fmt: skip
     """Every gradient but that of `v`, for which it leaves the weights and each edge's rank among its target's."""
-    run, n, g, e = tl.program_id(0), tl.arange(0, SLOTS), tl.arange(0, GROUPS)[:, None], tl.arange(0, EDGE)[None, :]
-    mixing = tl.load(rho + g * E + e, (g < G) & (e < E), 0.0).to(tl.float32)
-    d_rho, d_bias = tl.zeros((GROUPS, EDGE), tl.float32), tl.zeros((1, EDGE), tl.float32)
+    run, n, g, e = tl.program_id(0), tl.arange(0, SLOTS), tl.arange(0, GROUPS)[None, :], tl.arange(0, EDGE)
+    dtype: tl.constexpr = v.dtype.element_ty
+    d_rho, d_bias = tl.zeros((EDGE, GROUPS), tl.float32), tl.zeros((EDGE,), tl.float32)
     i = run * RUN
     while i < tl.minimum(run * RUN + RUN, nodes):
         j = tl.load(neighbours + i * K + n, n < K, -1)
-        tl.store(ranks + i * K + n, tl.atomic_add(degrees + j + 1, 1, j >= 0, sem="relaxed"), j >= 0)
-        d, hidden, w = _edges(q, k, position, bias, mixing, q_stride, k_stride, position_stride, i, j, E, PRECISION)
-        tl.store(weights + (i * K + n[None, :]) * G + g, w, (n[None, :] < K) & (g < G))
-
-        d_edge = tl.load(d_edges + (i * G + g) * E + e, (g < G) & (e < E), 0.0).to(tl.float32)
-        d_w = tl.dot(d_edge, tl.trans(d), input_precision=PRECISION)
+        d_w = tl.zeros((SLOTS, GROUPS), tl.float32)
         for first in range(0, C, CHUNK):
             c = first + tl.arange(0, CHUNK)
-            d_value = tl.load(d_values + i * C + c, c < C, 0.0)[None, :]
-            grouped = tl.where(c[None, :] // (C // G) == g, d_value, tl.zeros_like(d_value))
-            d_w = tl.dot(grouped, tl.trans(_rows(v, v_stride, j, c, C)), d_w, input_precision=PRECISION)
-        d_logits = w * (d_w - tl.sum(w * d_w, 1, keep_dims=True))
-        d_rho = tl.dot(d_logits, hidden, d_rho, input_precision=PRECISION)
-        d_hidden = tl.where(hidden > 0, tl.dot(tl.trans(d_logits), mixing, input_precision=PRECISION), 0.0)
-        d_d = tl.where(d > 0, tl.dot(tl.trans(w), d_edge, d_hidden, input_precision=PRECISION), 0.0)
+            d_value = tl.load(d_values + i * C + c, c < C, 0.0)[:, None]
+            grouped = tl.where(c[:, None] // (C // G) == g, d_value, tl.zeros_like(d_value))
+            d_w += _dot(_rows(v, v_stride, j, c, C), grouped)
 
-        d_own, targets, real = tl.sum(d_d, 0, keep_dims=True), j[:, None] * E + e, (j[:, None] >= 0) & (e < E)
-        tl.store(d_q + i * E + e, tl.sum(d_hidden, 0, keep_dims=True), e < E)
+        d, hidden, w = _edges(q, k, position, bias, rho, q_stride, k_stride, position_stride, i, j, e, g, G, E)
+        d_edge = tl.load(d_edges + (i * G + g) * E + e[:, None], (g < G) & (e[:, None] < E), 0.0)
+        d_w += _dot(d.to(dtype), d_edge)
+        d_logits = (w * (d_w - tl.sum(w * d_w, 0, keep_dims=True))).to(dtype)
+        d_rho += _dot(tl.trans(hidden.to(dtype)), d_logits)
+        d_hidden = tl.where(hidden > 0, _mix(d_logits, rho, e, G, E), 0.0)
+        d_d = tl.where(d > 0, d_hidden + _mix(w.to(dtype), d_edges + i * G * E, e, G, E), 0.0)
+
+        d_own, targets, real = tl.sum(d_d, 0), j[:, None] * E + e[None, :], (j[:, None] >= 0) & (e[None, :] < E)
+        tl.store(d_q + i * E + e, tl.sum(d_hidden, 0), e < E)
         tl.atomic_add(d_k + targets, -d_hidden, real, sem="relaxed")
         tl.atomic_add(d_position + targets, d_d, real, sem="relaxed")
         tl.atomic_add(d_position + i * E + e, -d_own, e < E, sem="relaxed")
+        tl.store(weights + (i * K + n[:, None]) * G + g, w, (n[:, None] < K) & (g < G))
+        tl.store(ranks + i * K + n, tl.atomic_add(degrees + j + 1, 1, j >= 0, sem="relaxed"), j >= 0)
         d_bias += d_own
         i += 1
-    tl.store(d_parameters + (run * (G + 1) + g) * E + e, d_rho, (g < G) & (e < E))
+    tl.store(d_parameters + (run * (G + 1) + g) * E + e[:, None], d_rho, (g < G) & (e[:, None] < E))
     tl.store(d_parameters + (run * (G + 1) + G) * E + e, d_bias, e < E)
 
 
@@ -157,7 +157,7 @@ def _reverse(
 def _backward_values(
     d_values: tl.tensor, weights: tl.tensor, starts: tl.tensor, arrivals: tl.tensor, d_v: tl.tensor,
     C: tl.constexpr, K: tl.constexpr, G: tl.constexpr,
-    CHUNK: tl.constexpr, SLOTS: tl.constexpr, GROUPS: tl.constexpr, PRECISION: tl.constexpr,
+    CHUNK: tl.constexpr, SLOTS: tl.constexpr, GROUPS: tl.constexpr,
 ) -> None:  # fmt: skip
     j, n, g = tl.program_id(0), tl.arange(0, SLOTS), tl.arange(0, GROUPS)
     start, end = tl.load(starts + j), tl.load(starts + j + 1)
@@ -166,40 +166,53 @@ def _backward_values(
         total, at = tl.zeros((CHUNK,), tl.float32), start
         while at < end:
             edge = tl.load(arrivals + at + n, at + n < end, -K)
-            w = tl.trans(_rows(weights, G, edge, g, G))
-            total += _weighted_sum(w, d_values, C, edge // K, c, C, G, PRECISION)
+            total += _weighted_sum(_rows(weights, G, edge, g, G), d_values, C, edge // K, c, C, G)
             at += SLOTS
         tl.store(d_v + j * C + c, total, c < C)
 
 
 @triton.jit
 def _edges(
-    q: tl.tensor, k: tl.tensor, position: tl.tensor, bias: tl.tensor, mixing: tl.tensor,
-    q_stride: tl.tensor, k_stride: tl.tensor, position_stride: tl.tensor, i: tl.tensor, j: tl.tensor,
-    E: tl.constexpr, PRECISION: tl.constexpr,
+    q: tl.tensor, k: tl.tensor, position: tl.tensor, bias: tl.tensor, rho: tl.tensor,
+    q_stride: tl.tensor, k_stride: tl.tensor, position_stride: tl.tensor,
+    i: tl.tensor, j: tl.tensor, e: tl.tensor, g: tl.tensor, G: tl.constexpr, E: tl.constexpr,
 ) -> tuple[tl.tensor, tl.tensor, tl.tensor]:  # fmt: skip
-    """From node i to rows j [SLOTS]: d and the input of rho, both [SLOTS, EDGE], and the weights [GROUPS, SLOTS]."""
-    e, real = tl.arange(0, mixing.shape[1]), j >= 0
+    """From node i to rows j [SLOTS]: d and the input of rho, both [SLOTS, EDGE], and the weights [SLOTS, GROUPS]."""
+    absent = j[:, None] < 0
     shift = tl.load(bias + e, e < E, 0.0).to(tl.float32)
     shift -= tl.load(position + i * position_stride + e, e < E, 0.0).to(tl.float32)
     query = tl.load(q + i * q_stride + e, e < E, 0.0).to(tl.float32)
     d = _rows(position, position_stride, j, e, E).to(tl.float32) + shift[None, :]
-    d = tl.where((d < 0) | ~real[:, None], 0.0, d)
+    d = tl.where((d < 0) | absent, 0.0, d)
     hidden = query[None, :] - _rows(k, k_stride, j, e, E).to(tl.float32) + d
-    hidden = tl.where((hidden < 0) | ~real[:, None], 0.0, hidden)
-    logits = tl.where(real[None, :], tl.dot(mixing, tl.trans(hidden), input_precision=PRECISION), -1e30)
-    w = tl.exp(logits - tl.max(logits, 1, keep_dims=True))
-    return d, hidden, tl.where(real[None, :], w * (1 / tl.sum(w, 1, keep_dims=True)), 0.0)
+    hidden = tl.where((hidden < 0) | absent, 0.0, hidden)
+    mixing = tl.load(rho + g * E + e[:, None], (g < G) & (e[:, None] < E), 0.0).to(tl.float32)
+    logits = tl.dot(hidden, mixing, input_precision="tf32x3" if q.dtype.element_ty == tl.float32 else "tf32")
+    logits = tl.where(absent, -1e30, logits)
+    w = tl.exp(logits - tl.max(logits, 0, keep_dims=True))
+    return d, hidden, tl.where(absent, 0.0, w * (1 / tl.sum(w, 0, keep_dims=True)))
 
 
 @triton.jit
 def _weighted_sum(
-    w: tl.tensor, table: tl.tensor, stride: tl.tensor, rows: tl.tensor, c: tl.tensor,
-    C: tl.constexpr, G: tl.constexpr, PRECISION: tl.constexpr,
-) -> tl.tensor:  # fmt: skip
+    w: tl.tensor, table: tl.tensor, stride: tl.tensor, rows: tl.tensor, c: tl.tensor, C: tl.constexpr, G: tl.constexpr
+) -> tl.tensor:
     """Sums channels `c` [CHUNK] of `rows` [SLOTS] under every group's weights, and keeps each channel's own group."""
-    sums = tl.dot(w, _rows(table, stride, rows, c, C), input_precision=PRECISION)
-    return tl.sum(tl.where(c[None, :] // (C // G) == tl.arange(0, w.shape[0])[:, None], sums, 0.0), 0)
+    sums = _dot(tl.trans(_rows(table, stride, rows, c, C)), w)
+    return tl.sum(tl.where(c[:, None] // (C // G) == tl.arange(0, w.shape[1])[None, :], sums, 0.0), 1)
+
+
+@triton.jit
+def _mix(x: tl.tensor, matrix: tl.tensor, e: tl.tensor, G: tl.constexpr, E: tl.constexpr) -> tl.tensor:
+    """x [SLOTS, GROUPS] @ matrix [G, E], with zeros between the groups, since a product must sum at least 16 terms."""
+    spaced, g = tl.interleave(x, tl.zeros_like(x)), tl.arange(0, 2 * x.shape[1]) // 2
+    return _dot(spaced, _rows(matrix, E, tl.where(g < G, g, -1), e, E).to(x.dtype))
+
+
+@triton.jit
+def _dot(a: tl.tensor, b: tl.tensor) -> tl.tensor:
+    """A matrix product that sums in float32, and keeps nearly all the precision of float32 inputs."""
+    return tl.dot(a, b, input_precision="tf32x3" if a.dtype == tl.float32 else None)
 
 
 @triton.jit

@@ -11,13 +11,13 @@ NOBODY = tl.constexpr(2**63 - 1)  # the last key of all; its low half reads as r
 
 def nearest(coordinates: Tensor, offsets: Tensor, k: int) -> Tensor:
     """See `sketchdist.ops.search.nearest`."""
-    (nodes, axes), tile = coordinates.shape, 16
+    (nodes, axes), tile = coordinates.shape, 8
     result = coordinates.new_empty(nodes, k, dtype=torch.int32)
     with torch.cuda.device_of(coordinates):
         _nearest[(triton.cdiv(nodes, tile),)](
             coordinates.contiguous(), offsets.contiguous(), result, nodes, len(offsets) - 1,
             D=axes, K=k, TILE=tile, LEVELS=max(3, (k - 1).bit_length()), HALVINGS=len(offsets).bit_length(),
-            num_warps=4, enable_fp_fusion=False,  # rounds as the definition does, so that both see the same ties
+            num_warps=1, enable_fp_fusion=False,  # rounds as the definition does, so that both see the same ties
         )  # fmt: skip
     return result
 
