@@ -77,6 +77,15 @@ def exists(uri: str) -> bool:
     return stat(uri) is not None
 
 
+def is_vacant(folder: str) -> bool:
+    """Whether there is nothing here but perhaps an empty folder, or hidden files such as .DS_Store."""
+    if is_remote(folder):
+        names = [entry.uri.removeprefix(f"{folder}/") for entry in walk(folder)]
+    else:
+        names = os.listdir(folder) if os.path.isdir(folder) else []
+    return not exists(folder) and all(name.startswith(".") for name in names)
+
+
 def walk(folder: str) -> list[Entry]:
     """Every file below a folder, sorted by address. Links are followed, except back into a folder above them."""
     if not is_remote(folder):

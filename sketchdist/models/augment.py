@@ -8,7 +8,7 @@ from torch import Tensor
 from sketchdist.models.layouts import Packed, members
 from sketchdist.ops import noise
 
-SKETCH, STROKE, SHUFFLE = range(3)  # streams of noise
+SKETCH, STROKE, SHUFFLE, DROPOUT = range(4)  # streams of noise
 
 
 def distort(points: Tensor, layout: Packed, keys: Tensor, strength: float) -> Tensor:

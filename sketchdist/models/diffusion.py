@@ -6,6 +6,7 @@ At a time from 0 (clean) to 1, a noisy sample is `signal * clean + noise * epsil
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,7 +15,7 @@ from sketchdist.ops import noise
 
 Network = Callable[[Tensor, Tensor, Tensor], Tensor]
 """(noisy, time, labels) to a float32 tensor shaped like `noisy`."""
-TIME, EPSILON, FIRST_FREE_STREAM = range(3)
+TIME, EPSILON, HIDE_LABEL, FIRST_FREE_STREAM = range(4)  # streams of noise
 
 
 class Process(ABC):
@@ -36,15 +37,15 @@ class Process(ABC):
         """The network's estimate of the clean sample."""
 
     @abstractmethod
-    def errors(self, network: Network, noisy: Tensor, time: Tensor, labels: Tensor, clean: Tensor, epsilon: Tensor) -> Tensor:
-        """What training squares, for each element."""
+    def errors(
+        self, network: Network, noisy: Tensor, time: Tensor, labels: Tensor, clean: Tensor, epsilon: Tensor
+    ) -> Tensor: ...
 
-    def losses(self, network: Network, clean: Tensor, labels: Tensor, keys: Tensor) -> Tensor:
-        """[batch]"""
+    def training_errors(self, network: Network, clean: Tensor, labels: Tensor, keys: Tensor) -> Tensor:
+        """What training squares, shaped like `clean`, at a time and with noise that each sample's key decides."""
         time, epsilon = self.training_times(keys), noise.normal(keys, EPSILON, tuple(clean.shape[1:]))
         signal, sigma = self.levels(_each(time, clean))
-        errors = self.errors(network, signal * clean + sigma * epsilon, time, labels, clean, epsilon)
-        return errors.square().flatten(1).mean(1)
+        return self.errors(network, signal * clean + sigma * epsilon, time, labels, clean, epsilon)
 
 
 class Flow(Process):
@@ -70,7 +71,9 @@ class Flow(Process):
         signal, sigma = self.levels(_each(time, noisy))
         return network(noisy * torch.rsqrt((signal * self.DATA_SPREAD) ** 2 + sigma**2), time, labels)
 
-    def errors(self, network: Network, noisy: Tensor, time: Tensor, labels: Tensor, clean: Tensor, epsilon: Tensor) -> Tensor:
+    def errors(
+        self, network: Network, noisy: Tensor, time: Tensor, labels: Tensor, clean: Tensor, epsilon: Tensor
+    ) -> Tensor:
         return (self.denoise(network, noisy, time, labels) - clean) / _each(time, noisy).clamp(min=0.2)
 
 
@@ -98,7 +101,9 @@ class DDPM(Process):
         signal, sigma = self.levels(_each(time, noisy))
         return ((noisy - sigma * network(noisy, time, labels)) / signal).clamp(-1, 1)
 
-    def errors(self, network: Network, noisy: Tensor, time: Tensor, labels: Tensor, clean: Tensor, epsilon: Tensor) -> Tensor:
+    def errors(
+        self, network: Network, noisy: Tensor, time: Tensor, labels: Tensor, clean: Tensor, epsilon: Tensor
+    ) -> Tensor:
         return network(noisy, time, labels) - epsilon
 
 
@@ -108,29 +113,20 @@ PROCESSES: dict[str, Process] = {"flow": Flow(), "ddpm": DDPM()}
 class Sampler:
     """Stochastic DPM-Solver++ (Lu et al., 2022), whose first-order form is exactly DDPM's ancestral step.
 
-    `guidance` moves each estimate away from the one for the label `any_class`. `step` has no Python state, so it can
-    be compiled and replayed; `wrap` is applied to it for that.
+    `guidance` moves each estimate away from the one for the label `any_class`.
     """
 
-    def __init__(
-        self,
-        process: Process,
-        network: Network,
-        guidance: float,
-        any_class: int,
-        wrap: Callable[[Callable[..., tuple[Tensor, Tensor]]], Callable[..., tuple[Tensor, Tensor]]] = lambda f: f,
-    ) -> None:
+    def __init__(self, process: Process, network: Network, guidance: float, any_class: int) -> None:
         self.process, self.network, self.guidance, self.any_class = process, network, guidance, any_class
-        self._step = wrap(self.step)
 
-    def __call__(self, keys: Tensor, labels: Tensor, shape: tuple[int, ...], steps: int) -> Tensor:
-        """[batch, *shape]. A sample's noise depends on its key alone."""
+    def run(self, step: Callable[..., Any], keys: Tensor, labels: Tensor, shape: tuple[int, ...], steps: int) -> Tensor:
+        """[batch, *shape], from noise that depends on each key alone. `step` is `self.step`, perhaps made faster."""
         table = self._table(steps).to(keys.device)
         streams = torch.arange(len(table), device=keys.device) + FIRST_FREE_STREAM
         noisy = noise.normal(keys, EPSILON, shape)
         estimate = torch.zeros_like(noisy)
         for row, stream in zip(table, streams, strict=True):
-            noisy, estimate = self._step(noisy, estimate, row.clone(), stream.clone(), keys, labels)
+            noisy, estimate = step(noisy, estimate, row.clone(), stream.clone(), keys, labels)
         return estimate.clone()
 
     def step(
@@ -142,7 +138,9 @@ class Sampler:
             estimate = self.process.denoise(self.network, noisy, time.expand(len(noisy)), labels)
         else:
             both = torch.cat([torch.full_like(labels, self.any_class), labels])
-            free, led = self.process.denoise(self.network, torch.cat([noisy, noisy]), time.expand(len(both)), both).chunk(2)
+            free, led = self.process.denoise(
+                self.network, torch.cat([noisy, noisy]), time.expand(len(both)), both
+            ).chunk(2)
             estimate = free + self.guidance * (led - free)
         epsilon = noise.normal(keys, stream, tuple(noisy.shape[1:]))
         return keep * noisy + toward * (estimate + onward * (estimate - previous)) + fresh * epsilon, estimate

@@ -1,11 +1,12 @@
 """What the `model` section of every task shares."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, field_validator
 
 from sketchdist.errors import suggestion
 from sketchdist.settings import Auto, Section
+from sketchdist.sketch.settings import Preprocess
 
 Size = Literal["tiny", "small", "base", "large"]
 
@@ -34,11 +35,14 @@ class ModelSettings(Section):
             raise ValueError(f"there is no network {name!r}.{suggestion(name, cls.NETWORKS)}")
         return name
 
-    def settled(self, gpu: bool, stroke_counts: list[int]) -> Self:
-        """With every `auto` chosen, so that a stored model does not depend on today's presets."""
+    def settled(self, gpu: bool, stroke_counts: list[int]) -> dict[str, Any]:
+        """The values with every `auto` chosen, so that a stored model does not depend on today's presets."""
         size = self.size if self.size != "auto" else "base" if gpu else "tiny"
         chosen = {"size": size} | self._preset(size, stroke_counts)
-        return self.model_validate({key: chosen[key] if value == "auto" else value for key, value in self})
+        return {key: chosen.get(key, value) if value == "auto" else value for key, value in self}
+
+    def check_preprocess(self, preprocess: Preprocess) -> None:
+        """Refuses preprocessing that removes what the model is meant to see."""
 
     def pace(self) -> Pace:
         raise NotImplementedError

@@ -16,6 +16,7 @@ class Abilities(NamedTuple):
     name: str
     bf16: bool
     compiler: bool
+    gib: float = 0.0
 
 
 def abilities(device: torch.device) -> Abilities:
@@ -23,7 +24,8 @@ def abilities(device: torch.device) -> Abilities:
     compiler = shutil.which(os.environ.get("CXX", "g++")) is not None
     if device.type == "cuda":
         ampere = torch.cuda.get_device_capability(device) >= (8, 0)
-        return Abilities(True, torch.cuda.get_device_name(device), ampere, ampere and compiler)
+        gpu = torch.cuda.get_device_properties(device)
+        return Abilities(True, gpu.name, ampere, ampere and compiler, gpu.total_memory / 2**30)
     return Abilities(False, "CPU", torch.cpu._is_avx512_bf16_supported(), compiler)
 
 

@@ -39,5 +39,12 @@ def to_tar(sketches: Sketches, split: str, number: int) -> tuple[bytes, Shard]:
             writer.write({"__key__": f"{stem}-{len(blocks) - 1:05d}", "npz": block})
     data = buffer.getvalue()
     return data, Shard(
-        name=f"{stem}.tar", split=split, size=len(data), sha256=sha256(data), sketches=len(sketches), blocks=blocks
+        name=f"{stem}.tar",
+        split=split,
+        size=len(data),
+        sha256=sha256(data),
+        sketches=len(sketches),
+        strokes=len(sketches.stroke_offsets) - 1,
+        points=len(sketches.points),
+        blocks=blocks,
     )

@@ -40,7 +40,7 @@ def build(found: inputs.Inputs, out: str, run: Runner = in_turn) -> Dataset:
             _begin(out, fingerprint)
             pieces = run("Reading", [Piece(i, files, data, work) for i, files in enumerate(_cut(found.files))])
             manifest = _assemble(found, pieces, fingerprint, out, run)
-            if _stamps(found.files) != _stamps(inputs.find(data).files):
+            if not _stamps(found.files) <= _stamps(inputs.find(data).files):
                 storage.remove_folder(work)
                 raise UserError("The source files changed while they were being read. Run the command again.")
             manifest.save(out)
@@ -59,7 +59,7 @@ def is_built(out: str, fingerprint: str) -> bool:
             )
         Dataset(out).check_sizes()
         return True
-    if storage.exists(out) or (not storage.exists(storage.join(out, MARKER)) and storage.walk(out)):
+    if not (storage.exists(storage.join(out, MARKER)) or storage.is_vacant(out)):
         raise UserError(f"{out} is not empty. Choose a new or empty folder for the dataset.")
     return False
 
@@ -86,8 +86,8 @@ def _cut(files: list[inputs.Input]) -> list[list[inputs.Input]]:
     return pieces
 
 
-def _stamps(files: list[inputs.Input]) -> list[tuple[str, int, str]]:
-    return [(file.uri, file.size, getattr(file, "stamp", "")) for file in files]
+def _stamps(files: list[inputs.Input]) -> set[tuple[str, int, str]]:
+    return {(file.uri, file.size, getattr(file, "stamp", "")) for file in files}
 
 
 def _assemble(found: inputs.Inputs, pieces: list[Scattered], fingerprint: str, out: str, run: Runner) -> Manifest:

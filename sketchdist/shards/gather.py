@@ -58,7 +58,9 @@ class Gather:
             sketches = Sketches.concat(list(pool.map(self._read, self.slices)))
         shard = None
         if len(sketches):
-            sketches = sketches.take(permutation(len(sketches), self.seed, SHARDING, -1 - SPLITS.index(self.split), self.number))
+            sketches = sketches.take(
+                permutation(len(sketches), self.seed, SHARDING, -1 - SPLITS.index(self.split), self.number)
+            )
             data, shard = blocks.to_tar(sketches, self.split, self.number)
             storage.write(storage.join(self.out, shard.name), data)
         strokes = np.minimum(np.diff(sketches.sketch_offsets), MOST_STROKES_COUNTED)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,12 +50,18 @@ class Inputs:
     ignored: list[str]
     tally: Tally
     synthetic: bool
+    reshard: bool = False
+    """Whether a dataset given alone is to be built anew."""
+
+    def chunks(self) -> Iterator[Chunk]:
+        for file in self.files:
+            yield from read(file, self.tally)
 
     @property
     def ready(self) -> Dataset | None:
         """The dataset that already is what the recipe asks for."""
         alone = len(self.data.source) == len(self.datasets) == 1
-        return self.datasets[0] if alone and not (self.data.classes or self.data.per_class) else None
+        return self.datasets[0] if alone and not (self.reshard or self.data.classes or self.data.per_class) else None
 
     def fingerprint(self) -> str:
         """Equal for the same content and recipe, wherever the files are."""
@@ -113,7 +119,7 @@ def _content(files: list[SourceFile]) -> str:
                 hashes.append(hashlib.file_digest(stream, "sha256").hexdigest())
                 newest = max(newest, os.fstat(stream.fileno()).st_ctime)
         else:
-            hashes.append(file.stamp if file.size or file.one_class else "")
+            hashes.append(file.stamp)
     if newest < began - 2:  # a file written just now could change again without its times changing
         storage.write(str(memo), digest(hashes))
     return digest(hashes)

@@ -19,6 +19,8 @@ class Shard(BaseModel):
     size: int
     sha256: str
     sketches: int
+    strokes: int
+    points: int
     blocks: list[tuple[int, int, str]]
     """For each block: where its bytes start in the tar, how many there are, and the first half of their SHA-256."""
 

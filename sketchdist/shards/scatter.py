@@ -1,4 +1,4 @@
-"""The first pass of a build: reads a piece of the input and stores it preprocessed, as shuffled runs of small chunks."""
+"""The first pass of a build: stores a piece of the input, preprocessed, as shuffled runs of small chunks."""
 
 from collections import Counter, defaultdict
 from contextlib import closing

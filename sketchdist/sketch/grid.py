@@ -1,7 +1,7 @@
 """Sketches as the fixed [strokes, points, (x, y, flag)] grid that a diffusion model works on.
 
 Ink has flag 1 and padding is (0, 0, -1), as in SDGraph section III-C. No ink is dropped to fit: a long stroke runs on
-over several rows, and where there are more strokes than rows, those with the shortest pen lifts between them are joined.
+over several rows, and where there are more strokes than rows, those whose ends are nearest are joined.
 """
 
 import math
@@ -27,11 +27,19 @@ def to_grids(sketches: Sketches, rows: int, columns: int, spacing: float, *, pad
 
 @kernel
 def _fill(
-    points: np.ndarray, stroke_offsets: np.ndarray, sketch_offsets: np.ndarray, spacing: float, padded: bool, grids: np.ndarray
+    all_points: np.ndarray,
+    stroke_offsets: np.ndarray,
+    sketch_offsets: np.ndarray,
+    spacing: float,
+    padded: bool,
+    grids: np.ndarray,
 ) -> None:
     rows, columns = grids.shape[1], grids.shape[2]
     for i in range(len(grids)):
-        bounds = _join_nearest(points, stroke_offsets[sketch_offsets[i] : sketch_offsets[i + 1] + 1], rows)
+        points, bounds = all_points, stroke_offsets[sketch_offsets[i] : sketch_offsets[i + 1] + 1]
+        if len(bounds) - 1 > rows:
+            points, bounds = _chain(points, bounds)
+            bounds = _longest_lifts(points, bounds, rows)
         arcs = np.empty(len(bounds) - 1)
         for s in range(len(arcs)):
             arcs[s] = length(points[bounds[s] : bounds[s + 1]])
@@ -40,7 +48,7 @@ def _fill(
         for turn in range(len(arcs)):
             s = turn if padded else _longest_waiting(arcs, pieces)
             line, arc = points[bounds[s] : bounds[s + 1]], arcs[s] / pieces[s]
-            count = min(point_count(arc, spacing), columns) if padded else columns
+            count = min(point_count(arc, spacing, 1), columns) if padded else columns
             backwards = not padded and _runs_backwards(line, arcs[s])
             for piece in range(pieces[s]):
                 out = grids[i, row, :count]
@@ -52,10 +60,28 @@ def _fill(
 
 
 @kernel
-def _join_nearest(points: np.ndarray, bounds: np.ndarray, rows: int) -> np.ndarray:
-    """The bounds of at most `rows` strokes, keeping the longest pen lifts."""
-    if len(bounds) - 1 <= rows:
-        return bounds
+def _chain(points: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The strokes as a pen would draw them that always goes on from the nearest end of any that is left."""
+    chained, chained_bounds = np.empty((bounds[-1] - bounds[0], 2), np.float32), np.zeros_like(bounds)
+    left, pen, at = np.ones(len(bounds) - 1, np.bool_), bounds[0], 0
+    for turn in range(len(left)):
+        best, start, gap = 0, 0, math.inf
+        for s in range(len(left)):
+            if left[s]:
+                for end in (bounds[s], bounds[s + 1] - 1):
+                    if distance(points, pen, end) < gap:
+                        best, start, gap = s, end, distance(points, pen, end)
+        for step in range(bounds[best + 1] - bounds[best]):
+            pen = start + step if start == bounds[best] else start - step
+            chained[at, 0], chained[at, 1] = points[pen, 0], points[pen, 1]
+            at += 1
+        left[best], chained_bounds[turn + 1] = False, at
+    return chained, chained_bounds
+
+
+@kernel
+def _longest_lifts(points: np.ndarray, bounds: np.ndarray, rows: int) -> np.ndarray:
+    """The bounds of `rows` strokes, made by keeping the pen down over all but the longest gaps."""
     lifts = np.empty(len(bounds))
     for s in range(len(bounds)):
         lifts[s] = distance(points, bounds[s] - 1, bounds[s]) if 0 < s < len(bounds) - 1 else math.inf

@@ -40,6 +40,19 @@ def resample(line: np.ndarray, start: float, stop: float, out: np.ndarray) -> No
 
 
 @kernel
-def point_count(arc: float, spacing: float) -> int:
-    """How many points a stroke of length `arc` has at about this spacing: one for a dot, else both ends at least."""
-    return 1 if arc == 0 else max(2, int(arc / spacing + 0.5) + 1)
+def stretch(line: np.ndarray, out: np.ndarray) -> None:
+    """Fills `out` with points evenly spaced in the index of `line`, which keeps their relative density."""
+    for i in range(len(out)):
+        at = i * (len(line) - 1) / max(len(out) - 1, 1)
+        a = int(at)
+        b = min(a + 1, len(line) - 1)
+        out[i, 0] = line[a, 0] + (at - a) * (line[b, 0] - line[a, 0])
+        out[i, 1] = line[a, 1] + (at - a) * (line[b, 1] - line[a, 1])
+
+
+@kernel
+def point_count(arc: float, spacing: float, multiple: int) -> int:
+    """How many points a stroke of length `arc` has at about this spacing. Any but a dot has its two ends."""
+    # Not exactly a half, so that round lengths are not on the edge between two counts.
+    groups = int((1 if arc == 0 else max(arc / spacing + 1, 2.0)) / multiple + 0.5003)
+    return max(groups, 1) * multiple

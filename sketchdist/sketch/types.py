@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from sketchdist.errors import UserError
 from sketchdist.sketch import svg
 
 
@@ -106,6 +107,21 @@ class Sketches:
     def relabel(self, mapping: Sequence[int] | np.ndarray, classes: tuple[str, ...]) -> Sketches:
         """The same drawings, with class i of this object as class `mapping[i]` of `classes`."""
         return replace(self, labels=np.asarray(mapping, np.int32)[self.labels], classes=classes)
+
+
+def checked(sketch: Sketch) -> Sketch:
+    """A sketch that a caller made, with its strokes as arrays. Readers check their own."""
+    if not isinstance(sketch, Sketch):
+        raise UserError(
+            f"Expected a Sketch, not {type(sketch).__name__}. Use sketchdist.read(path) or Sketch(strokes)."
+        )
+    try:
+        strokes = [np.asarray(stroke, np.float64) for stroke in sketch.strokes if len(stroke)]
+    except (TypeError, ValueError):
+        strokes = []
+    if not strokes or not all(s.ndim == 2 and s.shape[1] == 2 and (np.abs(s) <= 1e15).all() for s in strokes):
+        raise UserError(f"Sketch {sketch.id!r} needs at least one stroke, and each must be finite (x, y) rows.")
+    return replace(sketch, strokes=strokes)
 
 
 def offsets(lengths: Sequence[int] | np.ndarray) -> np.ndarray:

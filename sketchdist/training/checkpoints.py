@@ -66,7 +66,7 @@ class Checkpoints:
             if not longer and (newest.decayed or schedule.progress(train, newest.position) > 1 - train.decay):
                 raise UserError(
                     f"This run has done {newest.position.step:,} steps in {newest.position.seconds / 60:.3g} minutes, "
-                    "and a shorter one would discard some. Raise train.steps or train.minutes, or choose another output."
+                    "and a shorter one would discard some. Make it longer, or choose another output."
                 )
         for checkpoint in reversed(found):
             if checkpoint.decayed and checkpoint.length != (train.steps, train.minutes):
@@ -92,7 +92,9 @@ class Checkpoints:
             storage.remove_folder(self._folder(step))
 
     def _steps(self) -> list[int]:
-        names = {entry.uri.removeprefix(f"{self.folder}/step-").partition("/")[0] for entry in storage.walk(self.folder)}
+        names = {
+            entry.uri.removeprefix(f"{self.folder}/step-").partition("/")[0] for entry in storage.walk(self.folder)
+        }
         return sorted(int(name) for name in names if name.isdecimal())
 
     def _folder(self, step: int) -> str:

@@ -8,7 +8,6 @@ outside it, as one compiled CUDA graph that returns flat gradients. DeepSpeed re
 import copy
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -19,20 +18,11 @@ from torch.nn import functional as F
 from sketchdist.ops import tuned
 from sketchdist.tasks.base import Pass, Task
 from sketchdist.training.settings import Train
+from sketchdist.training.tuning import Tuning
 
 BETAS = (0.9, 0.95)
 MOMENTS = ("exp_avg", "exp_avg_sq")
 ALIGNMENT = 8  # elements; fast kernels need each weight to start on a 16-byte boundary, in bf16 too
-
-
-@dataclass(frozen=True)
-class Tuning:
-    """How to compute, chosen again at each start."""
-
-    micro_batch: int
-    bf16: bool
-    compile: bool
-    cuda_graph: bool
 
 
 class FlatGroup:
@@ -92,25 +82,31 @@ class Engine:
         # DeepSpeed averages over workers, whose shares of the batch may differ in size.
         check = self._apply(gradients, dist.get_world_size() / batch_size, lr)
         with torch.no_grad():
-            torch._foreach_lerp_(self.averages, list(self.flats), 1 - ema_decay)
+            torch._foreach_lerp_(
+                [*self.averages, *_statistics(self.ema_model)], [*self.flats, *_statistics(self.model)], 1 - ema_decay
+            )
         return loss / batch_size + 0 * check
 
     def averaged(self) -> nn.Module:
-        """The model with its weights' moving average."""
-        for ours, theirs in zip(self.ema_model.buffers(), self.model.buffers(), strict=True):
-            ours.copy_(theirs)
+        """The model's moving average, with rank 0's batch statistics if it has any. Every worker must call this."""
+        for buffer in _statistics(self.ema_model):
+            dist.broadcast(buffer, 0)
         return self.ema_model
 
     def state(self) -> dict[str, Tensor]:
         """A whole copy on the CPU, by parameter name, whatever the ZeRO stage. Every worker must call this."""
         from deepspeed.utils import safe_get_full_optimizer_state
 
-        state = {f"buffer.{name}": buffer for name, buffer in self.model.named_buffers()}
+        state = self._buffers()
         for group, flat, average in zip(self.groups, self.flats, self.averages, strict=True):
             parts = {"weight": flat, "ema": average}
             for moment in MOMENTS:
-                parts[moment] = safe_get_full_optimizer_state(flat, moment) if self._sharded else self.optimizer.state[flat][moment]
-            state |= {f"{kind}.{name}": view for kind, part in parts.items() for name, view in group.views(part).items()}
+                parts[moment] = (
+                    safe_get_full_optimizer_state(flat, moment) if self._sharded else self.optimizer.state[flat][moment]
+                )
+            state |= {
+                f"{kind}.{name}": view for kind, part in parts.items() for name, view in group.views(part).items()
+            }
         return {name: tensor.to("cpu", copy=True) for name, tensor in state.items()} if dist.get_rank() == 0 else {}
 
     def restore(self, state: dict[str, Tensor], step: int) -> None:
@@ -118,8 +114,8 @@ class Engine:
 
         if self._sharded:  # DeepSpeed links the moments to their partitions during its first step
             self._apply([torch.zeros_like(flat) for flat in self.flats], 1.0, 0.0)
-        for name, buffer in self.model.named_buffers():
-            buffer.copy_(state[f"buffer.{name}"])
+        for name, buffer in self._buffers().items():
+            buffer.copy_(state[name])
         for group, flat, average in zip(self.groups, self.flats, self.averages, strict=True):
             kinds = ("weight", "ema", *MOMENTS)
             parts = {k: group.join([state[f"{k}.{name}"] for name in group.parameters]).to(self.device) for k in kinds}
@@ -137,6 +133,10 @@ class Engine:
     @property
     def _sharded(self) -> bool:
         return bool(self.deepspeed.zero_optimization())
+
+    def _buffers(self) -> dict[str, Tensor]:
+        models = {"weight": self.model, "ema": self.ema_model}
+        return {f"{kind}.{name}": buffer for kind, model in models.items() for name, buffer in model.named_buffers()}
 
     def _partitions(self) -> list[Tensor]:
         """What the torch optimizer updates: the flat tensors, or under ZeRO this worker's part of each."""
@@ -161,6 +161,10 @@ class Engine:
         self.deepspeed.backward(stand_in)
         self.deepspeed.step()
         return stand_in.detach()
+
+
+def _statistics(model: nn.Module) -> list[Tensor]:
+    return [buffer for buffer in model.buffers() if buffer.is_floating_point()]
 
 
 def _initialize(flats: list[nn.Parameter], optimizer: torch.optim.Optimizer, train: Train, device: torch.device) -> Any:

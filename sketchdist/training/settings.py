@@ -42,7 +42,17 @@ class Train(Section):
         return self
 
 
-FREE = {"steps", "minutes", "log_every", "evaluations", "micro_batch", "precision", "zero_stage", "compile", "cuda_graph"}
+FREE = {
+    "steps",
+    "minutes",
+    "log_every",
+    "evaluations",
+    "micro_batch",
+    "precision",
+    "zero_stage",
+    "compile",
+    "cuda_graph",
+}
 """Keys of `train` that may change when a run resumes. The others are part of what the run is."""
 
 

@@ -72,12 +72,14 @@ class NodeUpdate(nn.Module):
 
     def __init__(self, width: int, coordinate_width: int, design: Design) -> None:
         super().__init__()
-        self.attention = VectorAttention(width, coordinate_width) if design.attention == "vector" else DotAttention(width)
+        self.attention = (
+            VectorAttention(width, coordinate_width) if design.attention == "vector" else DotAttention(width)
+        )
         self.mlp = nn.Sequential(nn.Linear(width, 3 * width), nn.SiLU(), nn.Linear(3 * width, width))
         self.modulation = zeroed(nn.Linear(design.condition_width, 6 * width)) if design.condition_width else None
 
     def forward(self, nodes: Tensor, edges: tuple[Tensor, ...], condition: Tensor | None) -> Tensor:
-        """`edges` go to the attention. With a `condition` [batch, condition_width], `nodes` is [batch, nodes, width]."""
+        """`edges` go to the attention. With a `condition` [batch, channels], `nodes` is [batch, nodes, width]."""
         if self.modulation is None:
             nodes = nodes + self.attention(normalise(nodes), *edges)
             return nodes + self.mlp(normalise(nodes))
@@ -130,7 +132,7 @@ class SDBlock(nn.Module):
             edges = self._edges(strokes, layout.sketch_offsets, self.design.stroke_neighbours + 1, bool(self.order))
             sparse = _update(self.sparse, sparse, edges, condition)
         if self.dense:
-            edges = self._edges(points, layout.point_offsets, self.design.point_neighbours, False)
+            edges = self._edges(_untied(points), layout.point_offsets, self.design.point_neighbours, False)
             dense = _update(self.dense, dense, edges, condition)
         return Graphs(sparse, dense, strokes, points, layout)
 
@@ -139,6 +141,11 @@ class SDBlock(nn.Module):
             return ()
         coordinates = coordinates.flatten(0, -2)
         return coordinates, drawn_beside(offsets, len(coordinates), k) if by_order else nearest(coordinates, offsets, k)
+
+
+def _untied(points: Tensor) -> Tensor:
+    """Very slightly bent. Even spacing puts neighbours at equal distances, and rounding would choose among them."""
+    return points + points.square() / (50 + 30 * torch.arange(points.shape[-1], device=points.device))
 
 
 def _update(layers: nn.ModuleList, nodes: Tensor, edges: tuple[Tensor, ...], condition: Tensor | None) -> Tensor:

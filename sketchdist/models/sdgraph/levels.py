@@ -13,7 +13,9 @@ class SDEncoder(nn.Module):
     def __init__(self, above: Level, level: Level, design: Design) -> None:
         super().__init__()
         dense, sparse = design.dense_graph, design.sparse_graph
-        self.dense_down = DenseDown(above.dense_width, level.dense_width, level.point_stride) if dense else nn.Identity()
+        self.dense_down = (
+            DenseDown(above.dense_width, level.dense_width, level.point_stride) if dense else nn.Identity()
+        )
         self.widen = _resize(above.sparse_width, level.sparse_width) if sparse else nn.Identity()
         self.sparse_down = SparseDown(level, design) if sparse and level.stroke_stride > 1 else nn.Identity()
         self.block = SDBlock(level, design)
@@ -25,7 +27,7 @@ class SDEncoder(nn.Module):
 
 
 class SDDecoder(nn.Module):
-    """One level on the way up: an update of both graphs, S-Up and D-Up, each added to what its `SDEncoder` was given."""
+    """One level on the way up: an update of both graphs, S-Up and D-Up, each added to its `SDEncoder`'s input."""
 
     def __init__(self, above: Level, level: Level, design: Design) -> None:
         super().__init__()

@@ -6,8 +6,10 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
+from sketchdist.errors import UserError
 from sketchdist.models.settings import ModelSettings, Pace, Size
 from sketchdist.settings import Auto
+from sketchdist.sketch.settings import Preprocess
 
 Attention = Literal["vector", "dot"]
 Width = Annotated[int, Field(gt=0, le=4096, multiple_of=32)]
@@ -107,6 +109,8 @@ class GeneratorSettings(SDGraphSettings):
     stroke_sampling: bool = False
     condition_width: Width | Auto = "auto"
     process: Literal["flow", "ddpm"] = "flow"
+    shape_weight: NonNegativeFloat = 30.0
+    """The weight of errors in the steps between points, which make a stroke's shape, beside errors of place."""
     label_dropout: float = Field(0.1, ge=0, le=1)
     """How often training hides the class, which is what makes guidance possible."""
     sampler_steps: int = Field(16, ge=1, le=1000)
@@ -120,6 +124,10 @@ class GeneratorSettings(SDGraphSettings):
         if self.label_dropout == 0 and self.guidance != 1:
             raise ValueError("guidance must be 1 when label_dropout is 0")
         return self
+
+    def scales(self) -> tuple[float, float]:
+        """What coordinates and flags are multiplied by before noise is added, which sets which are settled first."""
+        return (2.0, 0.4) if self.process == "flow" else (1.0, 1.0)
 
     def design(self) -> Design:
         return Design(self.attention, int(self.condition_width), 3, point_neighbours=self.point_neighbours)
@@ -173,6 +181,11 @@ class ClassifierSettings(SDGraphSettings):
         if POINT_MULTIPLE % self._total_stride():
             raise ValueError(f"the product of point_strides must divide {POINT_MULTIPLE}")
         return self
+
+    def check_preprocess(self, preprocess: Preprocess) -> None:
+        for key, removed_by in (("stroke_order", "sort_strokes"), ("stroke_direction", "orient_strokes")):
+            if getattr(self, key) and getattr(preprocess, removed_by):
+                raise UserError(f"model.{key} needs the sketches as drawn. Set data.preprocess.{removed_by}=false.")
 
     def design(self) -> Design:
         return Design(

@@ -1,0 +1,5 @@
+import sys
+
+from sketchdist.cli import main
+
+sys.exit(main())

@@ -1,0 +1,68 @@
+"""`sketchdist shard`, and the datasets that other commands build from raw sources on first use."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from sketchdist import config, storage
+from sketchdist.commands import describe
+from sketchdist.errors import UserError
+from sketchdist.monitoring.progress import say, warn
+from sketchdist.shards import inputs
+from sketchdist.shards.dataset import Dataset
+from sketchdist.shards.manifest import Manifest
+from sketchdist.shards.settings import Data
+from sketchdist.sketch.types import Sketch
+
+
+def find(data: Data) -> inputs.Inputs:
+    found = inputs.find(data)
+    if found.ignored:
+        warn(describe.ignored(found.ignored))
+    return found
+
+
+def sketches(sources: list[str]) -> Iterator[Sketch]:
+    found = inputs.find(config.check(Data, {"source": sources}, "read"))
+    for chunk in found.chunks():
+        yield from chunk.sketches
+    if found.tally.skipped:
+        warnings.warn("; ".join(describe.losses(found.tally.to_json())), stacklevel=2)
+
+
+def shard(data: Data, out: str, dry_run: bool = False) -> dict[str, Any]:
+    from sketchdist.runtime.sharding import build_dataset
+    from sketchdist.shards.build import is_built
+
+    found = find(data)
+    if found.datasets:
+        if data.preprocess.model_fields_set and data.preprocess != found.data.preprocess:
+            raise UserError(
+                f"{found.datasets[0].uri} is already preprocessed another way. Shard the raw files instead."
+            )
+        found.reshard = True
+    if is_built(out, found.fingerprint()):
+        say("This dataset is already built.")
+    elif dry_run:
+        say(f"The keys and sources are good: {len(found.files):,} files to read. Nothing was written.")
+        return {}
+    summary = describe.dataset(Dataset(out) if dry_run else build_dataset(found, out))
+    say(describe.text(summary))
+    return summary
+
+
+def obtain(found: inputs.Inputs, folder: str | None = None) -> Dataset:
+    """The dataset for these inputs, built once in `folder`, by default this machine's cache."""
+    if found.ready:
+        found.ready.check_sizes()
+        return found.ready
+    out = storage.join(folder or str(storage.cache_folder("datasets")), found.fingerprint())
+    if Manifest.is_in(out):
+        dataset = Dataset(out)
+        dataset.check_sizes()
+        describe.tally(dataset).check(sum(map(dataset.manifest.size, dataset.manifest.counts)), found.data.max_skipped)
+        return dataset
+    from sketchdist.runtime.sharding import build_dataset
+
+    warn(f"Sharding {', '.join(found.data.source)} into {out}")
+    return build_dataset(found, out)

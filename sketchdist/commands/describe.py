@@ -1,0 +1,91 @@
+"""Summaries of datasets and scores, as data and as text."""
+
+from typing import Any
+
+from sketchdist.formats.tally import Tally
+from sketchdist.shards.dataset import Dataset
+
+MOST_LISTED = 12
+
+
+def tally(of: Dataset) -> Tally:
+    return Tally.from_json(of.manifest.tally)
+
+
+def dataset(of: Dataset) -> dict[str, Any]:
+    manifest = of.manifest
+    return {
+        "kind": "dataset",
+        "path": of.uri,
+        "synthetic": manifest.synthetic,
+        "sketches": sum(map(manifest.size, manifest.counts)),
+        "strokes": sum(shard.strokes for shard in manifest.shards),
+        "points": sum(shard.points for shard in manifest.shards),
+        "splits": {split: manifest.size(split) for split in manifest.counts},
+        "classes": dict(zip(manifest.classes, map(sum, zip(*manifest.counts.values(), strict=True)), strict=True)),
+        "shards": len(manifest.shards),
+        "bytes": sum(shard.size for shard in manifest.shards),
+        "recipe": manifest.recipe,
+        **manifest.tally,
+    }
+
+
+def brief(of: Dataset) -> str:
+    sizes = ", ".join(f"{of.manifest.size(split):,} {split}" for split in of.manifest.counts)
+    kind = "synthetic doodles" if of.manifest.synthetic else "sketches"
+    return "\n".join(
+        [f"{sizes} {kind} of {len(of.classes):,} class{'es' * (len(of.classes) > 1)}", *losses(of.manifest.tally)]
+    )
+
+
+def ignored(names: list[str]) -> str:
+    return f"Ignored, as not sketch files: {_some(names)}"
+
+
+def losses(summary: dict[str, Any]) -> list[str]:
+    """A line for each reason that sketches were skipped, changed or left out."""
+    return [
+        f"{kind}: {count:,} {reason} ({', '.join(summary['examples'].get(reason, []))})"
+        for kind in ("skipped", "noted")
+        for reason, count in summary.get(kind, {}).items()
+    ]
+
+
+def scores(values: dict[str, Any]) -> str:
+    shown = ", ".join(
+        f"{name} {value:.4f}"
+        for name, value in values.items()
+        if isinstance(value, float) and not name.endswith("sketches")
+    )
+    where = f" on {values['sketches']:,} {values['split']} sketches" if "split" in values else ""
+    return f"Scores{where}: {shown}" if shown else ""
+
+
+def text(summary: dict[str, Any]) -> str:
+    """A line for each entry."""
+    lines = []
+    for key, value in summary.items():
+        if (
+            key in ("skipped", "noted", "examples", "recipe", "settings", "finished", "per_class")
+            or value in ([], {}, None)
+            or value is False
+        ):
+            continue
+        if key == "classes":
+            value = f"{len(value):,}: " + _some(
+                [f"{name or '(none)'}{'' if n is None else f' ({n:,})'}" for name, n in value.items()]
+            )
+        elif isinstance(value, dict):
+            value = ", ".join(f"{name} {_number(n)}" for name, n in value.items() if not isinstance(n, dict))
+        lines.append(f"{key}: {_some(list(map(str, value))) if isinstance(value, list) else _number(value)}")
+    return "\n".join(lines + losses(summary))
+
+
+def _number(value: Any) -> str:
+    return f"{value:,}" if type(value) is int else f"{value:.5g}" if isinstance(value, float) else str(value)
+
+
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:MOST_LISTED]) + (
+        f" and {len(items) - MOST_LISTED:,} more" if len(items) > MOST_LISTED else ""
+    )

@@ -1,0 +1,80 @@
+"""`sketchdist inspect`: describes sketch files, a dataset, a model or a run."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+
+from sketchdist import storage
+from sketchdist.commands import describe
+from sketchdist.commands.run_folder import Run
+from sketchdist.formats.sources import is_named
+from sketchdist.shards import inputs
+from sketchdist.shards.settings import Data
+from sketchdist.sketch.names import class_key
+from sketchdist.tasks.card import Card
+from sketchdist.training.checkpoints import Checkpoints
+
+
+def inspect(paths: Sequence[str]) -> dict[str, Any]:
+    if len(paths) == 1 and paths[0] and not is_named(paths[0]):
+        uri = storage.absolute(paths[0])
+        if Run.is_in(uri):
+            return _run(uri)
+        if Card.is_in(uri):
+            return _model(uri)
+    found = inputs.find(Data(source=list(paths)))
+    if found.ready:
+        found.ready.verify()
+        return describe.dataset(found.ready) | {"verified": True}
+    return _files(found)
+
+
+def _files(found: inputs.Inputs) -> dict[str, Any]:
+    classes: Counter[str] = Counter()
+    splits: Counter[str] = Counter()
+    spelling: dict[str, str] = {}
+    strokes = points = 0
+    for chunk in found.chunks():
+        sketches = chunk.sketches
+        for name, count in zip(
+            sketches.classes, np.bincount(sketches.labels, minlength=len(sketches.classes)).tolist(), strict=True
+        ):
+            classes[spelling.setdefault(class_key(name), name)] += count
+        splits.update({chunk.split: len(sketches)} if chunk.split else {})
+        strokes, points = strokes + len(sketches.stroke_offsets) - 1, points + len(sketches.points)
+        found.tally.noted.update({"unrecognized": count} if (count := int((~chunk.recognized).sum())) else {})
+    return {
+        "kind": "sketch files",
+        "synthetic": found.synthetic,
+        "files": len(found.files),
+        "sketches": classes.total(),
+        "strokes": strokes,
+        "points": points,
+        "splits": dict(splits),
+        "classes": dict(sorted((+classes).items())),
+        "ignored": found.ignored,
+        **found.tally.to_json(),
+    }
+
+
+def _model(uri: str) -> dict[str, Any]:
+    card = Card.load(uri)
+    card.weights(uri)  # which checks them
+    facts = card.model_dump(include={"task", "synthetic", "step", "parameters", "scores", "settings", "recipe"})
+    network = f"{card.settings['name']} ({card.settings['size']})"
+    return {"kind": "model", "path": uri, "network": network, "classes": dict.fromkeys(card.classes)} | facts
+
+
+def _run(uri: str) -> dict[str, Any]:
+    model, result = storage.join(uri, "model"), storage.join(uri, "result.json")
+    steps = [checkpoint.position.step for checkpoint in Checkpoints(uri).committed()]
+    summary = (_model(model) if Card.is_in(model) else {}) | {
+        "kind": "run",
+        "path": uri,
+        "finished": storage.exists(result),
+    }
+    summary |= {"state": "finished" if summary["finished"] else "unfinished", "checkpoints": steps}
+    return summary | (orjson.loads(storage.read(result)) if summary["finished"] else {})

@@ -1,0 +1,26 @@
+"""`sketchdist run`: reads a job file and hands it to its kind of job."""
+
+import socket
+from collections.abc import Sequence
+from typing import Any
+
+from sketchdist import config, storage
+from sketchdist.commands import datasets, train
+from sketchdist.monitoring.progress import say
+from sketchdist.runtime import places
+from sketchdist.shards import inputs
+from sketchdist.stored import sha256
+
+
+def run(path: str, overrides: Sequence[str] = (), dry_run: bool = False) -> dict[str, Any]:
+    text = config.read(path)
+    job = config.parse(text, path, overrides)
+    # A job submitted without --working-dir reads the head's copy of the file, which may not be the one just edited.
+    say(f"Job: {socket.gethostname()}:{storage.absolute(path)} (sha256 {sha256(text)[:12]})")
+    job = job.model_copy(
+        update={"output": places.for_output(job.output), "data": inputs.anchored(job.data, places.for_input)}
+    )
+    say(f"Output: {job.output}")
+    if isinstance(job, config.ShardJob):
+        return datasets.shard(job.data, job.output, dry_run)
+    return train.train(job, dry_run)

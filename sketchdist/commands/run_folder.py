@@ -1,0 +1,98 @@
+"""Decides whether a job starts, resumes or has finished the run in its output folder, and never mixes two runs."""
+
+from typing import Any, ClassVar
+
+import orjson
+
+from sketchdist import config, storage
+from sketchdist.config import TrainingJob
+from sketchdist.errors import UserError
+from sketchdist.stored import Record
+from sketchdist.tasks.card import Card
+from sketchdist.training.checkpoints import Checkpoint, Checkpoints
+from sketchdist.training.settings import FREE
+
+
+class Run(Record):
+    """Marks a folder as a run's, and says what the run is beyond the settings in its job.yaml."""
+
+    FILE: ClassVar[str] = "run.json"
+    FORMAT: ClassVar[str] = "sketchdist.run"
+
+    fingerprint: str
+    init_sha256: str | None
+
+
+class RunFolder:
+    def __init__(self, uri: str, fingerprint: str, init_sha256: str | None) -> None:
+        self.uri, self.run, self.checkpoints = (
+            uri,
+            Run(fingerprint=fingerprint, init_sha256=init_sha256),
+            Checkpoints(uri),
+        )
+        self.earlier: Any = None
+
+    def reconcile(self, job: TrainingJob[Any]) -> TrainingJob[Any]:
+        """The job, with each `auto` as the run that is here settled it. Refuses one that is a different run."""
+        if not Run.is_in(self.uri):
+            if not storage.is_vacant(self.uri):
+                raise UserError(f"{self.uri} is not empty and is not a run. Choose another output.")
+            return job
+        if not (storage.walk(self.checkpoints.folder) or Card.is_in(self._path("model"))):
+            return job  # an earlier try stopped before it had made anything
+        self.earlier = earlier = config.parse(storage.read(self._path("job.yaml")), self._path("job.yaml"))
+        changes, sections = self._data_changes(job), {}
+        if job.task != earlier.task:
+            changes = [f"task was {earlier.task}, and is now {job.task}"]
+        for name, free in (("model", {"init"}), ("train", FREE)) if job.task == earlier.task else ():
+            old, new = getattr(earlier, name), getattr(job, name)
+            fixed = {key: value for key, value in old if key not in free}
+            changes += [
+                f"{name}.{key} was {value}, and is now {getattr(new, key)}"
+                for key, value in fixed.items()
+                if getattr(new, key) not in ("auto", value)
+            ]
+            sections[name] = new.model_copy(update=fixed)
+        if changes:
+            raise UserError(
+                f"{self.uri} holds a run with other settings: {'; '.join(changes)}. "
+                "Choose another output, or delete that one."
+            )
+        return job.model_copy(update=sections)
+
+    def result(self, job: TrainingJob[Any]) -> dict[str, Any]:
+        """Of the finished run of this job's length, or empty."""
+        earlier, uri = self.earlier, self._path("result.json")
+        same = earlier and (earlier.train.steps, earlier.train.minutes) == (job.train.steps, job.train.minutes)
+        return orjson.loads(storage.read(uri)) if same and storage.exists(uri) else {}
+
+    def claim(self) -> None:
+        self.run.save(self.uri)
+
+    def begin(self, job: TrainingJob[Any], resume: Checkpoint | None) -> None:
+        """Clears what the steps to come will replace. The model stays until there is a newer one."""
+        if not resume and storage.exists(self._path("result.json")):
+            raise UserError(
+                f"{self.uri} has no checkpoint from before its decay, so it cannot be extended. Choose another output."
+            )
+        step = resume.position.step if resume else 0
+        storage.remove(self._path("result.json"))
+        self.checkpoints.remove_after(step)
+        for entry in storage.walk(self._path("samples")):
+            number = entry.uri.removeprefix(self._path("samples", "step-")).removesuffix(".png")
+            if number.isdecimal() and int(number) > step:
+                storage.remove(entry.uri)
+        storage.write(self._path("job.yaml"), config.dump(job))
+        self.earlier = job
+
+    def _data_changes(self, job: TrainingJob[Any]) -> list[str]:
+        stored = Run.load(self.uri)
+        changes = ["model.init is another model"] * (stored.init_sha256 != self.run.init_sha256)
+        if stored.fingerprint == self.run.fingerprint:
+            return changes
+        old, new = ({"source": one.data.source} | one.data.recipe() for one in (self.earlier, job))
+        changed = [f"data.{key} was {old[key]}, and is now {new[key]}" for key in old if old[key] != new[key]]
+        return changes + (changed or ["the files of data.source have changed"])
+
+    def _path(self, *names: str) -> str:
+        return storage.join(self.uri, *names)

@@ -1,0 +1,134 @@
+"""A training job on the driver: check it, settle it, get its data, and start its workers."""
+
+from typing import Any
+
+from sketchdist import storage
+from sketchdist.commands import datasets, describe
+from sketchdist.commands.run_folder import RunFolder
+from sketchdist.config import TrainingJob, check
+from sketchdist.errors import UserError
+from sketchdist.monitoring.progress import clock, say
+from sketchdist.runtime import placement, places
+from sketchdist.runtime.session import connected
+from sketchdist.shards.dataset import Dataset
+from sketchdist.shards.inputs import Inputs
+from sketchdist.tasks.card import Card, find_model
+from sketchdist.training.checkpoints import Checkpoint
+from sketchdist.training.plan import Plan
+
+
+def train(job: TrainingJob[Any], dry_run: bool) -> dict[str, Any]:
+    init = find_model(places.for_input(job.model.init)) if getattr(job.model, "init", None) else None
+    if init:
+        job = _from_model(job, init)
+    found = datasets.find(job.data)
+    if found.data.preprocess != job.data.preprocess:
+        if init:
+            raise UserError(
+                f"{found.datasets[0].uri} is not preprocessed as the model in model.init needs. Use the raw files."
+            )
+        say("The source is a dataset, so its own preprocessing and splits apply.")
+        job = job.model_copy(update={"data": found.data})
+    job.model.check_preprocess(job.data.preprocess)
+    if ":" in job.model.name:
+        from sketchdist.tasks.base import network_class
+
+        network_class(job.model)
+    folder = RunFolder(job.output, found.fingerprint(), Card.load(init).sha256 if init else None)
+    with storage.exclusive(job.output, wait=False):
+        job = folder.reconcile(job)
+        if result := folder.result(job):
+            say("This run is finished. Raise train.steps or train.minutes to extend it.")
+        else:
+            resume = folder.checkpoints.resume_point(job.train, say)
+            if dry_run:
+                say(f"The keys and sources are good. It starts at step {resume.position.step if resume else 0}.")
+                return {}
+            _launch(job, found, folder, resume, init)
+            result = folder.result(job)
+    _conclude(job, result)
+    return result | {"output": job.output}
+
+
+def _launch(
+    job: TrainingJob[Any], found: Inputs, folder: RunFolder, resume: Checkpoint | None, init: str | None
+) -> None:
+    with connected():
+        from sketchdist.runtime import nodes
+
+        where = placement.place(job.cluster, nodes.present(), nodes.possible())
+        say(f"Workers: {where}" + ". Waiting for the autoscaler to add nodes for them." * where.must_grow)
+        folder.claim()
+        # Other machines cannot read this one's cache, but must be able to read the run.
+        dataset = datasets.obtain(found, None if nodes.is_alone() else storage.join(job.output, "data"))
+        say(f"Data: {describe.brief(dataset)}")
+        if not dataset.manifest.size("train"):
+            raise UserError(
+                "The data has no training sketches. Add some, or lower data.valid_share and data.test_share."
+            )
+        job = _settled(job, where, dataset)
+        say(f"Model: {job.model.name} ({job.model.size}), batch {job.train.batch_size}, lr {job.train.lr:g}")
+        if resume:
+            say(f"Resuming from step {resume.position.step:,}.")
+        folder.begin(job, resume)
+        from sketchdist.runtime import trainer
+
+        card = _card(job, dataset)
+        trainer.train(
+            Plan(job.output, dataset.uri, job.data.cache_gb * 1e9, card, job.train, job.checkpoint, resume, init), where
+        )
+
+
+def _from_model(job: TrainingJob[Any], init: str) -> TrainingJob[Any]:
+    """The job with the architecture and the preprocessing of the model that it starts from."""
+    card = Card.load(init)
+    if card.task != job.task:
+        raise UserError(f"model.init is a model that learnt to {card.task}, and this job is to {job.task}.")
+    theirs, own = type(job.model).model_validate(card.settings), job.model.TRAINING_KEYS
+    for key in sorted(job.model.model_fields_set - own):
+        if getattr(job.model, key) not in ("auto", getattr(theirs, key)):
+            raise UserError(f"model.{key} is {getattr(theirs, key)} in the model.init model, and cannot be changed.")
+    if job.data.preprocess.model_fields_set and job.data.preprocess != card.preprocess:
+        raise UserError("data.preprocess differs from that of the model.init model. Leave it out.")
+    model = theirs.model_copy(update={key: getattr(job.model, key) for key in own} | {"init": init})
+    return job.model_copy(update={"model": model, "data": job.data.model_copy(update={"preprocess": card.preprocess})})
+
+
+def _settled(job: TrainingJob[Any], where: placement.Placement, dataset: Dataset) -> TrainingJob[Any]:
+    model = check(type(job.model), job.model.settled(where.gpu, dataset.manifest.stroke_counts), "model")
+    pace = model.pace()
+    # A small dataset should still make several steps an epoch, and every worker needs a sketch.
+    batch = min(
+        pace.gpu_batch * where.workers if where.gpu else pace.cpu_batch, max(dataset.manifest.size("train") // 4, 16)
+    )
+    chosen = {"batch_size": max(batch, where.workers), "lr": pace.lr}
+    train = job.train.model_copy(
+        update={key: value for key, value in chosen.items() if getattr(job.train, key) == "auto"}
+    )
+    if int(train.batch_size) < where.workers:
+        raise UserError(f"train.batch_size={train.batch_size} is too small to share among {where.workers} workers.")
+    return job.model_copy(update={"model": model, "train": train})
+
+
+def _card(job: TrainingJob[Any], dataset: Dataset) -> Card:
+    manifest = dataset.manifest
+    shards = [shard for shard in manifest.shards if shard.split == "train"]
+    return Card(
+        task=job.task,
+        settings=job.model.model_dump(mode="json", exclude={"init"}),
+        classes=manifest.classes,
+        synthetic=manifest.synthetic,
+        recipe=manifest.recipe,
+        fingerprint=manifest.fingerprint,
+        mean_strokes=sum(shard.strokes for shard in shards) / manifest.size("train"),
+        mean_points=sum(shard.points for shard in shards) / manifest.size("train"),
+    )
+
+
+def _conclude(job: TrainingJob[Any], result: dict[str, Any]) -> None:
+    data = " on synthetic doodles" * result["synthetic"]
+    say(f"Trained {result['step']:,} steps in {clock(result['seconds'])}{data}. {describe.scores(result['scores'])}")
+    for title, name in (("Samples", "samples/latest.png"), ("Report", "report.html")):
+        if storage.exists(storage.join(job.output, name)):
+            say(f"{title + ':':<9}{storage.join(job.output, name)}")
+    say(f"Model:   {storage.join(job.output, 'model')}")

@@ -1,0 +1,79 @@
+"""Makes a Ray that we start keep to this machine.
+
+Even with usage statistics off, a head's dashboard process asks cloud metadata addresses who its provider is, unless
+~/ray_bootstrap_config.yaml exists. That one process is therefore given a home folder of ours, with such a file. Jobs
+and workers keep the user's own home, and so their credentials and caches.
+
+Run as a module, this is `ray start` with those precautions.
+"""
+
+import functools
+import os
+import site
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sketchdist import storage
+
+ENVIRONMENT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",  # or it reports that reporting is off
+    "RAY_PROMETHEUS_HOST": "DISABLED",
+    "RAY_GRAFANA_HOST": "DISABLED",
+    "RAY_AUTH_MODE": "token",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # the node's address becomes 127.0.0.1, on Linux too
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def private_ray() -> Iterator[None]:
+    """Start a head inside this. It has token authentication, with the user's token, which is made if there is none."""
+    with environment(ENVIRONMENT):
+        from ray._private import ray_constants, services
+        from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
+
+        ensure_token_if_auth_enabled(create_token_if_missing=True)
+        home = storage.cache_folder("ray-home")
+        storage.write(str(home / "ray_bootstrap_config.yaml"), "{}\n")
+        apart = {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}
+        if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & set(os.environ):
+            apart["RAY_AUTH_TOKEN_PATH"] = str(Path.home() / ".ray" / "auth_token")
+        start_dashboard, clustered = services.start_api_server, ray_constants.ENABLE_RAY_CLUSTER
+
+        @functools.wraps(start_dashboard)
+        def start_apart(*arguments: Any, **options: Any) -> Any:
+            with environment(apart):
+                return start_dashboard(*arguments, **options)
+
+        # The constant is read from the environment on import, which may have been before this.
+        services.start_api_server, ray_constants.ENABLE_RAY_CLUSTER = start_apart, False
+        try:
+            yield
+        finally:
+            services.start_api_server, ray_constants.ENABLE_RAY_CLUSTER = start_dashboard, clustered
+
+
+if __name__ == "__main__":
+    with private_ray():
+        from ray.scripts.scripts import start
+
+        start()

@@ -1,0 +1,77 @@
+"""Runs a dataset's build as Ray tasks, over every core that can reach its files."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any
+
+from sketchdist.errors import UserError
+from sketchdist.formats.sources import SourceFile
+from sketchdist.monitoring.progress import Progress, clock
+from sketchdist.runtime.session import Carried, Failure, connected
+from sketchdist.shards import build
+from sketchdist.shards.dataset import Dataset
+from sketchdist.shards.inputs import Inputs
+
+SMALL_SECONDS = 15
+"""Work that one core finishes about this soon is done in this process: starting Ray's workers would take longer."""
+BYTES_PER_SECOND, SECONDS_PER_FILE, SECONDS_PER_DOWNLOAD = 10e6, 0.005, 10
+
+
+def build_dataset(found: Inputs, out: str) -> Dataset:
+    downloads = sum(isinstance(file, SourceFile) and file.is_download for file in found.files)
+    size = sum(file.size for file in found.files)
+    if size / BYTES_PER_SECOND + len(found.files) * SECONDS_PER_FILE + downloads * SECONDS_PER_DOWNLOAD < SMALL_SECONDS:
+        return build.build(found, out, _here)
+    with ExitStack() as stack:
+
+        def run(title: str, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+            stack.enter_context(connected())
+            return on_ray(
+                out, [file.uri for file in found.files if file.size][:: max(len(found.files) // 8, 1)], title, tasks
+            )
+
+        return build.build(found, out, run)
+
+
+def on_ray(out: str, files: list[str], title: str, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+    import ray
+
+    from sketchdist.runtime import nodes
+
+    able = nodes.seeing(out, files)
+    if not able:  # a head without CPUs, with files that only it has
+        return _here(title, tasks)
+    remote, carried = nodes.call.options(num_cpus=1, label_selector={nodes.NODE_ID: f"in({','.join(able)})"}), Carried()
+    refs = [remote.remote(carried, task) for task in tasks]
+    waiting = refs
+    with closing(Progress(title)) as progress:
+        show = partial(_show, progress, time.monotonic(), len(tasks))
+        try:
+            while waiting:
+                show(len(tasks) - len(waiting))
+                ready, waiting = ray.wait(waiting, timeout=5)
+                for result in ray.get(ready):
+                    if isinstance(result, Failure):
+                        raise UserError(result.message)
+        finally:
+            for ref in waiting:
+                ray.cancel(ref, force=True)
+        show(len(tasks))
+    return ray.get(refs)
+
+
+def _here(title: str, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+    results, began = [], time.monotonic()
+    with closing(Progress(title)) as progress:
+        for task in tasks:
+            results.append(task())
+            if time.monotonic() - began > 3:
+                _show(progress, began, len(tasks), len(results))
+    return results
+
+
+def _show(progress: Progress, began: float, total: int, done: int) -> None:
+    left = f"  {clock((time.monotonic() - began) * (total - done) / done)} left" if done else ""
+    progress.show(done / total, f"{done:,} of {total:,} parts{left}")

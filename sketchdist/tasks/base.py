@@ -1,0 +1,89 @@
+"""What the loop needs from a task."""
+
+import os
+import pkgutil
+import sys
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+import safetensors.torch
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from sketchdist.errors import UserError
+from sketchdist.models.settings import ModelSettings
+from sketchdist.sketch.types import Sketches
+from sketchdist.tasks.card import Card
+from sketchdist.tasks.table import TASKS
+
+Pass = tuple[Tensor, ...]
+"""What goes through the network at once. The first tensor is 1 for each real sketch and 0 for each empty place."""
+
+
+class Task(ABC):
+    BEST: ClassVar[str | None] = None
+    """The score whose highest validation value picks the run's model. None keeps the last."""
+    VALID_LIMIT: ClassVar[int]
+    """The most validation sketches that are scored during training."""
+
+    def __init__(self, card: Card) -> None:
+        self.card = card
+        self.settings: Any = TASKS[card.task].settings.model_validate(card.settings)
+        self.model = network_class(self.settings)(self.settings, len(card.classes))
+
+    @abstractmethod
+    def passes(self, sketches: Sketches, keys: np.ndarray, size: int, *, fixed: bool, training: bool) -> list[Pass]:
+        """Preprocessed sketches, at most `size` at a time. With `fixed`, passes are padded to the same shapes."""
+
+    @abstractmethod
+    def losses(self, model: nn.Module, *batch: Tensor) -> Tensor:
+        """The loss of each sketch, given a pass without its first tensor. It must be compilable."""
+
+    @abstractmethod
+    def measures(self, model: nn.Module, weights: Tensor, *batch: Tensor) -> Tensor:
+        """Sums over a pass that can be added to those of other passes."""
+
+    @abstractmethod
+    def measures_shape(self) -> tuple[int, ...]: ...
+
+    @abstractmethod
+    def scores(self, totals: Tensor) -> dict[str, Any]:
+        """From the sum of all `measures`."""
+
+    def preview(self, model: nn.Module, step: int) -> Image.Image | None:
+        """A picture of how the model is doing."""
+        return None
+
+    def start_from(self, card: Card, weights: dict[str, Tensor]) -> None:
+        """Takes the weights of another model of this task."""
+        self.model.load_state_dict(weights)
+
+
+def make_task(card: Card) -> Task:
+    return pkgutil.resolve_name(TASKS[card.task].task)(card)
+
+
+def read_weights(card: Card, folder: str) -> dict[str, Tensor]:
+    return safetensors.torch.load(card.weights(folder))
+
+
+def network_class(settings: ModelSettings) -> type[nn.Module]:
+    """A user's own module is looked for among the installed ones, and then in the current folder."""
+    if settings.name not in settings.NETWORKS and os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        found = pkgutil.resolve_name(settings.NETWORKS.get(settings.name, settings.name))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(f"model.name={settings.name} could not be imported: {error}.") from None
+    if not (isinstance(found, type) and issubclass(found, nn.Module)):
+        raise UserError(f"model.name={settings.name} is not a subclass of torch.nn.Module.")
+    return found
+
+
+def padded(array: np.ndarray, length: int, value: Any = 0) -> Tensor:
+    """The array as a tensor of its own, lengthened along its first axis."""
+    result = np.empty((length, *array.shape[1:]), array.dtype)
+    result[: len(array)], result[len(array) :] = array, value
+    return torch.from_numpy(result)

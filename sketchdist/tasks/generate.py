@@ -1,0 +1,66 @@
+"""Learning to draw, by diffusion over a grid of strokes."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from sketchdist.models import diffusion
+from sketchdist.models.sdgraph.settings import GeneratorSettings
+from sketchdist.ops import noise
+from sketchdist.sketch import render
+from sketchdist.sketch.grid import to_grids
+from sketchdist.sketch.types import Sketches
+from sketchdist.tasks.base import Pass, Task, padded
+from sketchdist.tasks.generator import Generator
+
+PREVIEW_ROWS, PREVIEW_COLUMNS = 10, 8
+
+
+class Generate(Task):
+    VALID_LIMIT = 1024
+    settings: GeneratorSettings
+
+    def passes(self, sketches: Sketches, keys: np.ndarray, size: int, *, fixed: bool, training: bool) -> list[Pass]:
+        settings = self.settings
+        grids = to_grids(
+            sketches, int(settings.rows), settings.columns, settings.spacing, padded=settings.layout == "padded"
+        )
+        arrays = (np.ones(len(grids), np.float32), grids, sketches.labels.astype(np.int64), keys)
+        return [
+            tuple(padded(array[at : at + size], size if fixed else min(size, len(grids) - at)) for array in arrays)
+            for at in range(0, len(grids), size)
+        ]
+
+    def losses(self, model: nn.Module, *batch: Tensor) -> Tensor:
+        grids, labels, keys = batch
+        settings = self.settings
+        place, flag = settings.scales()
+        clean = torch.cat([grids[..., :2] * place, grids[..., 2:] * flag], -1)
+        hidden = noise.uniform(keys, diffusion.HIDE_LABEL) < settings.label_dropout
+        labels = torch.where(hidden, len(self.card.classes), labels)
+        errors = diffusion.PROCESSES[settings.process].training_errors(model, clean, labels, keys)
+        # Any fixed weighting of the errors has the same best answer, so this changes only what is learnt first.
+        steps = errors[:, :, 2:, :2] - errors[:, :, :-2, :2]
+        return errors.square().mean((1, 2, 3)) + settings.shape_weight * steps.square().mean((1, 2, 3))
+
+    def measures(self, model: nn.Module, weights: Tensor, *batch: Tensor) -> Tensor:
+        return torch.stack([weights.sum(), (weights * self.losses(model, *batch)).sum()])
+
+    def measures_shape(self) -> tuple[int, ...]:
+        return (2,)
+
+    def scores(self, totals: Tensor) -> dict[str, Any]:
+        return {"loss": float(totals[1] / totals[0]), "sketches": int(totals[0])}
+
+    def preview(self, model: nn.Module, step: int) -> Image.Image:
+        """A row for each class, of up to ten spread over the list, from the same noise every time."""
+        classes = len(self.card.classes)
+        rows = min(classes, PREVIEW_ROWS) if classes > 1 else 3
+        labels = np.repeat([math.floor(row * classes / rows) for row in range(rows)], PREVIEW_COLUMNS)
+        sketches = list(Generator(self.card, self.settings, model).draw(labels, seed=0))
+        caption = f"step {step:,}" + ", trained on synthetic doodles" * self.card.synthetic
+        return render.sheet(sketches, PREVIEW_COLUMNS, caption=caption)

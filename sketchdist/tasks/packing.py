@@ -1,0 +1,86 @@
+"""Feeding an encoder and scoring its answers, alike in training and in use."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from sketchdist.models import augment
+from sketchdist.models.layouts import Packed
+from sketchdist.models.sdgraph.settings import POINT_MULTIPLE, ClassifierSettings
+from sketchdist.sketch import pack
+from sketchdist.sketch.types import Sketches
+from sketchdist.tasks.base import Pass, padded
+from sketchdist.tasks.card import Card
+
+
+def passes(
+    card: Card,
+    settings: ClassifierSettings,
+    sketches: Sketches,
+    keys: np.ndarray,
+    size: int,
+    *,
+    fixed: bool,
+    training: bool,
+) -> list[Pass]:
+    """Each is (weights, points, stroke offsets, sketch offsets, labels, keys). What overflows makes another pass."""
+    dropout = settings.stroke_dropout if training else 0.0
+    kept = pack.random_strokes(sketches, keys, dropout) if dropout else None
+    sketches = pack.prepare(sketches, POINT_MULTIPLE, settings.stroke_direction, kept)
+    # Where shapes may vary, the room only keeps a batch of unusually large sketches within memory.
+    room = _room(card, size, slack=1.0 if fixed and settings.name == "sdgraph" else 3.0)
+    result: list[Pass] = []
+    for start, stop in pack.cuts(sketches, room):
+        part = sketches.slice(start, stop)
+        needed = pack.Room(len(part), len(part.stroke_offsets) - 1, len(part.points))
+        if fixed:  # a sketch too large for the room gets a power of two, so that few shapes are ever compiled
+            needed = pack.Room(*(has if n <= has else 1 << n.bit_length() for n, has in zip(needed, room, strict=True)))
+        result.append(
+            (
+                padded(np.ones(len(part), np.float32), needed.sketches),
+                padded(part.points, needed.points),
+                padded(part.stroke_offsets, needed.strokes + 1, part.stroke_offsets[-1]),
+                padded(part.sketch_offsets, needed.sketches + 1, part.sketch_offsets[-1]),
+                padded(part.labels.astype(np.int64), needed.sketches),
+                padded(keys[start:stop], needed.sketches),
+            )
+        )
+    return result
+
+
+def _room(card: Card, size: int, slack: float) -> pack.Room:
+    """Enough for nearly every batch: a sketch's size varies by about 70% of the mean, and a batch's by far less."""
+    margin = slack * size * (1 + 2.5 * 0.7 / math.sqrt(size))
+    whole = card.preprocess.spacing and card.preprocess.multiple % POINT_MULTIPLE == 0
+    points = card.mean_points + (0 if whole else POINT_MULTIPLE / 2 * card.mean_strokes)
+    return pack.Room(size, 64 * math.ceil(margin * card.mean_strokes / 64), 256 * math.ceil(margin * points / 256))
+
+
+def encode(model: Any, settings: ClassifierSettings, points: Tensor, layout: Packed, keys: Tensor) -> Tensor:
+    return model(points if settings.point_adjacency else augment.shuffle_points(points, layout, keys), layout)
+
+
+def features(model: Any, settings: ClassifierSettings, *batch: Tensor) -> Tensor:
+    """Of a pass without its weights. Nothing is random: a sketch gets the same answer wherever it comes."""
+    points, stroke_offsets, sketch_offsets, _, keys = batch
+    return encode(model, settings, points, Packed(stroke_offsets, sketch_offsets, len(points)), torch.zeros_like(keys))
+
+
+def class_measures(model: Any, settings: ClassifierSettings, weights: Tensor, *batch: Tensor) -> Tensor:
+    """[classes, 4]: each class's sketches, how many were ranked first and in the first five, and their loss."""
+    logits, labels = model.head(features(model, settings, *batch)).float(), batch[3]
+    right = logits.topk(min(5, logits.shape[1])).indices == labels[:, None]
+    columns = [torch.ones_like(weights), right[:, 0], right.any(1), F.cross_entropy(logits, labels, reduction="none")]
+    return logits.new_zeros(logits.shape[1], 4).index_add(0, labels, torch.stack(columns, 1) * weights[:, None])
+
+
+def class_scores(totals: Tensor, classes: list[str]) -> dict[str, Any]:
+    def summary(count: float, top1: float, top5: float, loss: float) -> dict[str, Any]:
+        return {"top1": top1 / count, "top5": top5 / count, "loss": loss / count, "sketches": int(count)}
+
+    per_class = {name: summary(*row) for name, row in zip(classes, totals.tolist(), strict=True) if row[0]}
+    return summary(*totals.sum(0).tolist()) | {"per_class": per_class}
