@@ -6,6 +6,8 @@ It goes by index, because `amax` has NaN gradients when compiled in bf16: its ba
 import torch
 from torch import Tensor
 
+from sketchdist.ops import kernels
+
 
 def segment_max(features: Tensor, offsets: Tensor) -> Tensor:
     """The maximum over rows `offsets[s]:offsets[s + 1]`, or zero if there are none: [N, C], [S + 1] -> [S, C]."""
@@ -20,7 +22,13 @@ def plain_segment_argmax(features: Tensor, offsets: Tensor) -> Tensor:
     return torch.where((offsets.diff() > 0)[:, None], found, 0)
 
 
-_argmax = torch.library.custom_op("sketchdist::segment_argmax", plain_segment_argmax, mutates_args=())
+@torch.library.custom_op("sketchdist::segment_argmax", mutates_args=())
+def _argmax(features: Tensor, offsets: Tensor) -> Tensor:
+    if not kernels.serve(features):
+        return plain_segment_argmax(features, offsets)
+    from sketchdist.ops.kernels.pooling import segment_argmax
+
+    return segment_argmax(features, offsets)
 
 
 @_argmax.register_fake

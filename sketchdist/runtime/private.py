@@ -25,6 +25,7 @@ ENVIRONMENT = {
     "RAY_GRAFANA_HOST": "DISABLED",
     "RAY_AUTH_MODE": "token",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # the node's address becomes 127.0.0.1, on Linux too
+    "RAY_worker_niceness": "0",  # Ray's default lets any other program on a laptop starve the job
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "NCCL_SOCKET_IFNAME": "lo",
 }

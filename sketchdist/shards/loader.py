@@ -31,7 +31,7 @@ def training_batches(
     """This worker's sketches for every step from `first_step` on, with a random key for each."""
     order, slots = Order(blocks.sizes, batch_size, seed), share(batch_size, rank, workers)
     steps = max(1, min(SPAN, 8 * order.total) // len(slots))
-    picker = _Picker(blocks)
+    picker = _Picker(blocks, KEPT_BLOCKS)
 
     def spans() -> Iterator[tuple[Sketches, np.ndarray]]:
         for step in itertools.count(first_step, steps):
@@ -47,11 +47,11 @@ def scoring_batches(
 ) -> Iterator[tuple[Sketches, np.ndarray]]:
     """This worker's share of the split's first `limit` sketches. Between them the workers see each exactly once."""
     total = int(blocks.sizes.sum())
-    mine, picker = share(total if limit is None else min(limit, total), rank, workers), _Picker(blocks)
+    mine, picker = share(total if limit is None else min(limit, total), rank, workers), _Picker(blocks, 1)
     span = batch_size * max(1, SPAN // batch_size)
     for start in range(mine.start, mine.stop, span):
-        indices = np.arange(start, min(start + span, mine.stop))
-        yield from _cut(picker.take(indices), keys(0, SCORING, indices), batch_size)
+        stop = min(start + span, mine.stop)
+        yield from _cut(picker.stretch(start, stop), keys(0, SCORING, np.arange(start, stop)), batch_size)
 
 
 def prefetch(items: Iterator[T], depth: int) -> Generator[T, None, None]:
@@ -91,22 +91,31 @@ def _cut(sketches: Sketches, sketch_keys: np.ndarray, size: int) -> Iterator[tup
 class _Picker:
     """Takes sketches by their index in a split, keeping recently used blocks in memory."""
 
-    def __init__(self, blocks: Blocks) -> None:
-        self.blocks, self.starts = blocks, offsets(blocks.sizes)
+    def __init__(self, blocks: Blocks, room: int) -> None:
+        self.blocks, self.room, self.starts = blocks, room, offsets(blocks.sizes)
         self.kept: OrderedDict[int, Sketches] = OrderedDict()
 
     def take(self, indices: np.ndarray) -> Sketches:
         order = np.argsort(indices)
         ascending = indices[order]
         numbers, firsts = np.unique(np.searchsorted(self.starts, ascending, side="right") - 1, return_index=True)
-        missing = [number for number in numbers.tolist() if number not in self.kept]
+        groups = zip(self._read(numbers.tolist()), numbers, np.split(ascending, firsts[1:]), strict=True)
+        parts = [block.take(members - self.starts[number]) for block, number, members in groups]
+        return Sketches.concat(parts).take(np.argsort(order))
+
+    def stretch(self, start: int, stop: int) -> Sketches:
+        first, last = (np.searchsorted(self.starts, [start, stop - 1], side="right") - 1).tolist()
+        whole = Sketches.concat(self._read(list(range(first, last + 1))))
+        return whole.slice(start - self.starts[first], stop - self.starts[first])
+
+    def _read(self, numbers: list[int]) -> list[Sketches]:
+        missing = [number for number in numbers if number not in self.kept]
         with ThreadPoolExecutor(16) as pool:  # threads hide the wait for S3, but only slow down reading from disk
             each = pool.map if storage.is_remote(self.blocks.dataset.uri) else map
             self.kept.update(zip(missing, each(self.blocks.read, missing), strict=True))
-        parts = []
-        for number, members in zip(numbers.tolist(), np.split(ascending, firsts[1:]), strict=True):
+        blocks = [self.kept[number] for number in numbers]
+        for number in numbers:
             self.kept.move_to_end(number)
-            parts.append(self.kept[number].take(members - self.starts[number]))
-        while len(self.kept) > KEPT_BLOCKS:
+        while len(self.kept) > self.room:
             self.kept.popitem(last=False)
-        return Sketches.concat(parts).take(np.argsort(order))
+        return blocks

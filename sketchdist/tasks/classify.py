@@ -19,7 +19,7 @@ from sketchdist.tasks.card import Card
 
 
 class Classify(Task):
-    """The network maps (points, `Packed`) to a feature for each sketch, and has a linear `head` that scores classes."""
+    """The network maps (points, `Packed`, keys) to a feature for each sketch, and has a linear `head` for classes."""
 
     BEST = "top1"
     VALID_LIMIT = 20_000

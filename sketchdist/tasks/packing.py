@@ -61,7 +61,7 @@ def _room(card: Card, size: int, slack: float) -> pack.Room:
 
 
 def encode(model: Any, settings: ClassifierSettings, points: Tensor, layout: Packed, keys: Tensor) -> Tensor:
-    return model(points if settings.point_adjacency else augment.shuffle_points(points, layout, keys), layout)
+    return model(points if settings.point_adjacency else augment.shuffle_points(points, layout, keys), layout, keys)
 
 
 def features(model: Any, settings: ClassifierSettings, *batch: Tensor) -> Tensor:

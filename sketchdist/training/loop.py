@@ -113,6 +113,8 @@ class Loop:
                     "sketches_per_second": (step - logged_step) * int(train.batch_size) / took,
                     "data_wait": waited / took,
                 }
+                if self.device.type == "cuda":
+                    row["gpu_gib"] = torch.cuda.max_memory_allocated(self.device) / 2**30
                 if evaluate:
                     row |= self.evaluator.validate(step)
                     evaluated = self.at

@@ -18,6 +18,6 @@ class ResNet(nn.Module):
         self.head = nn.Linear(self.body.fc.in_features, classes)
         self.body.fc = nn.Identity()
 
-    def forward(self, points: Tensor, layout: Packed) -> Tensor:
+    def forward(self, points: Tensor, layout: Packed, keys: Tensor) -> Tensor:
         pictures = rasterise(points, layout, self.resolution)
         return self.body(pictures[..., None].permute(0, 3, 1, 2).to(memory_format=torch.channels_last))

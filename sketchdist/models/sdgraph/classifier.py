@@ -7,11 +7,21 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sketchdist.models.layouts import Packed
-from sketchdist.models.sdgraph.graphs import STROKE_COORDINATES, AlongStroke, Graphs, StrokeEncoder, normalise
+from sketchdist.models.sdgraph.depth import StochasticDepth
+from sketchdist.models.sdgraph.graphs import (
+    STROKE_COORDINATES,
+    AlongStroke,
+    Graphs,
+    NodeUpdate,
+    StrokeEncoder,
+    normalise,
+)
 from sketchdist.models.sdgraph.levels import SDEncoder, with_level_above
 from sketchdist.models.sdgraph.settings import ClassifierSettings
 from sketchdist.ops.pooling import segment_max
 
+POOLED_LEVELS = slice(-2, None)
+"""The last level has lost strokes to S-Down, so the global feature also pools the one before it."""
 OCTAVES = 3
 POINT_FEATURES = 12 + 4 * OCTAVES
 
@@ -24,9 +34,10 @@ def point_features(points: Tensor, layout: Packed) -> Tensor:
     x, y = (back + ahead).unbind(-1)
     angles = (points[:, :, None] * (math.pi * 2.0 ** torch.arange(OCTAVES, device=points.device))).flatten(1)
     # Neither changes when a stroke is reversed: the tangent's angle doubled, and which way the stroke bends.
-    slant = torch.stack([x * x - y * y, 2 * x * y], -1) / (x * x + y * y + 0.01)[:, None]
+    reach = (x * x + y * y)[:, None] / 4
+    slant = torch.stack([x * x - y * y, 2 * x * y], -1) / (4 * reach + 0.01)
     bend = 2 * (ahead - back) * ~(first | last)
-    return torch.cat([2 * points, angles.sin(), angles.cos(), back, ahead, slant, bend], -1)
+    return torch.cat([2 * points, angles.sin(), angles.cos(), back, ahead, slant, bend, first | last, reach], -1)
 
 
 class SDGraphClassifier(nn.Module):
@@ -34,27 +45,33 @@ class SDGraphClassifier(nn.Module):
         super().__init__()
         self.design, stem = settings.design(), int(settings.stem_width)
         levels = with_level_above(settings.levels(), stem)
-        top, bottom = levels[0][0], levels[-1][1]
+        top, self.drop_path = levels[0][0], settings.drop_path
         if self.design.sparse_graph:
             self.stroke_encoder = StrokeEncoder(POINT_FEATURES, top.sparse_width)
         if self.design.dense_graph:
             self.dense_in = AlongStroke(POINT_FEATURES, stem)
         self.encoders = nn.ModuleList(SDEncoder(above, level, self.design) for above, level in levels)
-        pooled = bottom.sparse_width * self.design.sparse_graph + bottom.dense_width * self.design.dense_graph
-        self.neck = nn.Linear(pooled, 2 * pooled)
-        self.head = nn.Linear(2 * pooled, classes)
+        self.layers = sum(isinstance(module, NodeUpdate) for module in self.modules())
+        pooled = sum(
+            level.sparse_width * self.design.sparse_graph + level.dense_width * self.design.dense_graph
+            for _, level in levels[POOLED_LEVELS]
+        )
+        self.neck = nn.Linear(pooled, 3 * levels[-1][1].dense_width)
+        self.head = nn.Linear(self.neck.out_features, classes)
 
-    def forward(self, points: Tensor, layout: Packed) -> Tensor:
+    def forward(self, points: Tensor, layout: Packed, keys: Tensor) -> Tensor:
         """Packed `points` [points, 2] to the global feature [sketches, width] that `head` classifies."""
         features = point_features(points, layout)
         sparse = self.stroke_encoder(features, layout) if self.design.sparse_graph else points[:0]
         dense = F.silu(self.dense_in(features, layout)) if self.design.dense_graph else points
-        graphs = Graphs(sparse, dense, sparse[:, :STROKE_COORDINATES], points, layout)
+        depth = StochasticDepth(keys, self.drop_path, self.layers) if self.training and self.drop_path else None
+        stack = [Graphs(sparse, dense, sparse[:, :STROKE_COORDINATES], points, layout)]
         for encoder in self.encoders:
-            graphs, _ = encoder(graphs)
+            stack.append(encoder(stack[-1], depth)[0])
         pooled = []
-        if self.design.sparse_graph:
-            pooled.append(segment_max(normalise(graphs.sparse), graphs.layout.sketch_offsets))
-        if self.design.dense_graph:
-            pooled.append(segment_max(normalise(graphs.dense), graphs.layout.point_offsets))
-        return F.silu(self.neck(normalise(torch.cat(pooled, -1))))
+        for graphs in stack[1:][POOLED_LEVELS]:
+            if self.design.sparse_graph:
+                pooled.append(normalise(segment_max(normalise(graphs.sparse), graphs.layout.sketch_offsets)))
+            if self.design.dense_graph:
+                pooled.append(normalise(segment_max(normalise(graphs.dense), graphs.layout.point_offsets)))
+        return F.silu(self.neck(torch.cat(pooled, -1)))

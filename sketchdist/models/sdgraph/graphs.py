@@ -8,11 +8,14 @@ from torch.nn import functional as F
 
 from sketchdist.models.layouts import Layout
 from sketchdist.models.sdgraph.attention import DotAttention, VectorAttention
+from sketchdist.models.sdgraph.depth import StochasticDepth
 from sketchdist.models.sdgraph.order import StrokeOrder, drawn_beside
 from sketchdist.models.sdgraph.settings import POINT_MULTIPLE, Design, Level
 from sketchdist.ops.search import nearest
 
 STROKE_COORDINATES = 32
+Control = Tensor | StochasticDepth | None
+"""What steers the residual branches: a generator's condition, or a classifier's stochastic depth in training."""
 
 
 class Graphs(NamedTuple):
@@ -78,12 +81,17 @@ class NodeUpdate(nn.Module):
         self.mlp = nn.Sequential(nn.Linear(width, 3 * width), nn.SiLU(), nn.Linear(3 * width, width))
         self.modulation = zeroed(nn.Linear(design.condition_width, 6 * width)) if design.condition_width else None
 
-    def forward(self, nodes: Tensor, edges: tuple[Tensor, ...], condition: Tensor | None) -> Tensor:
-        """`edges` go to the attention. With a `condition` [batch, channels], `nodes` is [batch, nodes, width]."""
+    def forward(self, nodes: Tensor, edges: tuple[Tensor, ...], control: Tensor | None) -> Tensor:
+        """`edges` go to the attention.
+
+        Where the design has a condition, `control` is that, [batch, channels], and `nodes` is [batch, nodes, width].
+        Otherwise `control` is None, or [nodes, 2] to multiply the two branches by.
+        """
         if self.modulation is None:
-            nodes = nodes + self.attention(normalise(nodes), *edges)
-            return nodes + self.mlp(normalise(nodes))
-        scale1, shift1, gate1, scale2, shift2, gate2 = self.modulation(condition)[:, None].chunk(6, -1)
+            first, second = (1, 1) if control is None else control.to(nodes.dtype).split(1, 1)
+            nodes = nodes + first * self.attention(normalise(nodes), *edges)
+            return nodes + second * self.mlp(normalise(nodes))
+        scale1, shift1, gate1, scale2, shift2, gate2 = self.modulation(control)[:, None].chunk(6, -1)
         nodes = nodes.addcmul(1 + gate1, self.attention(shift1.addcmul(normalise(nodes), 1 + scale1), *edges))
         return nodes.addcmul(1 + gate2, self.mlp(shift2.addcmul(normalise(nodes), 1 + scale2)))
 
@@ -124,16 +132,16 @@ class SDBlock(nn.Module):
         )
         self.order = StrokeOrder(level.sparse_width) if design.stroke_order and design.sparse_graph else None
 
-    def forward(self, graphs: Graphs, condition: Tensor | None = None) -> Graphs:
+    def forward(self, graphs: Graphs, control: Control) -> Graphs:
         sparse, dense, strokes, points, layout = self.fusion(graphs) if self.fusion else graphs
         if self.order:
             sparse = sparse + self.order(normalise(sparse), layout.sketch_offsets)
         if self.sparse:  # a node is its own nearest, so a stroke has itself beside its neighbours
             edges = self._edges(strokes, layout.sketch_offsets, self.design.stroke_neighbours + 1, bool(self.order))
-            sparse = _update(self.sparse, sparse, edges, condition)
+            sparse = _update(self.sparse, sparse, layout.sketch_offsets, edges, control)
         if self.dense:
             edges = self._edges(_untied(points), layout.point_offsets, self.design.point_neighbours, False)
-            dense = _update(self.dense, dense, edges, condition)
+            dense = _update(self.dense, dense, layout.point_offsets, edges, control)
         return Graphs(sparse, dense, strokes, points, layout)
 
     def _edges(self, coordinates: Tensor, offsets: Tensor, k: int, by_order: bool) -> tuple[Tensor, ...]:
@@ -148,8 +156,12 @@ def _untied(points: Tensor) -> Tensor:
     return points + points.square() / (50 + 30 * torch.arange(points.shape[-1], device=points.device))
 
 
-def _update(layers: nn.ModuleList, nodes: Tensor, edges: tuple[Tensor, ...], condition: Tensor | None) -> Tensor:
+def _update(
+    layers: nn.ModuleList, nodes: Tensor, offsets: Tensor, edges: tuple[Tensor, ...], control: Control
+) -> Tensor:
+    count = len(layers)
+    each = control.gates(offsets, len(nodes), count) if isinstance(control, StochasticDepth) else [control] * count
     updated = nodes.flatten(1, 2) if nodes.ndim == 4 else nodes  # a grid's points, as one list for each sketch
-    for layer in layers:
-        updated = layer(updated, edges, condition)
+    for layer, its_control in zip(layers, each, strict=True):
+        updated = layer(updated, edges, its_control)
     return updated.view(nodes.shape)

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from sketchdist.models.sdgraph.graphs import Graphs, SDBlock
+from sketchdist.models.sdgraph.graphs import Control, Graphs, SDBlock
 from sketchdist.models.sdgraph.sampling import DenseDown, DenseUp, SparseDown, sparse_up
 from sketchdist.models.sdgraph.settings import Design, Level
 
@@ -20,10 +20,10 @@ class SDEncoder(nn.Module):
         self.sparse_down = SparseDown(level, design) if sparse and level.stroke_stride > 1 else nn.Identity()
         self.block = SDBlock(level, design)
 
-    def forward(self, graphs: Graphs, condition: Tensor | None = None) -> tuple[Graphs, Graphs]:
+    def forward(self, graphs: Graphs, control: Control) -> tuple[Graphs, Graphs]:
         """The result, and the graphs as they were before S-Down."""
         graphs = self.dense_down(graphs)._replace(sparse=self.widen(graphs.sparse))
-        return self.block(self.sparse_down(graphs), condition), graphs
+        return self.block(self.sparse_down(graphs), control), graphs
 
 
 class SDDecoder(nn.Module):

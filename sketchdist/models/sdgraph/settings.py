@@ -147,7 +147,7 @@ class ClassifierSettings(SDGraphSettings):
         "resnet18": "sketchdist.models.baselines.resnet:ResNet",
         "resnet34": "sketchdist.models.baselines.resnet:ResNet",
     }
-    TRAINING_KEYS: ClassVar[set[str]] = {"init", "augment", "stroke_dropout", "dropout", "label_smoothing"}
+    TRAINING_KEYS: ClassVar[set[str]] = {"init", "augment", "stroke_dropout", "drop_path", "dropout", "label_smoothing"}
     """The keys that leave the network as it is, and so may differ from those of the `init` model."""
 
     init: str | None = None
@@ -171,6 +171,7 @@ class ClassifierSettings(SDGraphSettings):
     augment: NonNegativeFloat = Field(1.0, le=3)
     """The strength of random flips, turns, stretches and warps. 0 is none."""
     stroke_dropout: float = Field(0.1, ge=0, lt=1)
+    drop_path: float = Field(0.1, ge=0, lt=1)
     dropout: float = Field(0.1, ge=0, lt=1)
     label_smoothing: float = Field(0.1, ge=0, lt=1)
 
