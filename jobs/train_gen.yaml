@@ -13,4 +13,4 @@ model:
   size: auto  # tiny on a CPU, base on a GPU
 
 train:
-  minutes: 4
+  minutes: 3

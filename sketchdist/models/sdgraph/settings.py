@@ -83,8 +83,8 @@ def _sizes(stem_width: int, *levels: tuple[int, ...], **more: int) -> dict[str, 
 # Each level: sparse width, dense width, sparse layers, dense layers, stroke stride, point stride.
 GENERATORS = {
     "tiny": _sizes(8, (128, 32, 1, 0, 2, 8), (128, 64, 1, 0, 2, 2), condition_width=64),
-    "small": _sizes(16, (256, 64, 1, 0, 2, 4), (256, 96, 2, 1, 2, 2), condition_width=128),
-    "base": _sizes(16, (384, 64, 1, 0, 2, 4), (384, 128, 3, 1, 2, 2), condition_width=128),
+    "small": _sizes(16, (256, 64, 1, 0, 2, 4), (256, 128, 1, 1, 2, 2), condition_width=128),
+    "base": _sizes(16, (384, 64, 1, 0, 2, 4), (384, 192, 2, 2, 2, 2), condition_width=128),
     "large": _sizes(32, (640, 96, 2, 0, 2, 4), (640, 256, 4, 2, 2, 2), condition_width=256),
 }
 CLASSIFIERS = {
@@ -134,7 +134,7 @@ class GeneratorSettings(SDGraphSettings):
 
     def pace(self) -> Pace:
         lr = {"tiny": 3e-3, "small": 1.5e-3, "base": 1e-3}.get(self.size, 6e-4)
-        return Pace(lr=lr, cpu_batch=64, gpu_batch=512)
+        return Pace(lr=lr, cpu_batch=64, gpu_batch=256)
 
     def _preset(self, size: Size, stroke_counts: list[int]) -> dict[str, Any]:
         most = sum(total < 0.98 * sum(stroke_counts) for total in itertools.accumulate(stroke_counts))
