@@ -6,6 +6,7 @@ import tempfile
 
 import pytest
 from hypothesis import settings
+from servers import minio, mirror, proxy, s3  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -16,7 +17,7 @@ def isolated():
     root = tempfile.mkdtemp(prefix="sd-", dir="/tmp")  # short, as Ray's sockets go below it
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("AWS_", "RAY_", "SKETCHDIST_")) and name != "SKETCHDIST_MINIO":
+            if name.startswith(("AWS_", "RAY_", "SKETCHDIST_")):
                 patch.delenv(name)
         os.mkdir(f"{root}/home")
         patch.setenv("HOME", f"{root}/home")
