@@ -7,19 +7,22 @@ import functools
 import hashlib
 import io
 import os
+import re
 import shutil
-import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sketchdist.errors import UserError
 
 S3 = "s3://"
 ATTEMPTS = 5
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,14 @@ def cache_folder(*names: str) -> Path:
     return Path(absolute(os.environ.get("SKETCHDIST_CACHE") or default), *names)
 
 
+def each(function: Callable[[T], R], items: Iterable[T], *, at: str) -> list[R]:
+    """Maps a function that uses files `at` a place. Threads hide the wait for S3; on disk they only cost memory."""
+    if not is_remote(at):
+        return list(map(function, items))
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(function, items))
+
+
 def stat(uri: str) -> Entry | None:
     """The file at `uri`, or None where there is a folder or nothing."""
     if not is_remote(uri):
@@ -79,22 +90,30 @@ def exists(uri: str) -> bool:
 
 def is_vacant(folder: str) -> bool:
     """Whether there is nothing here but perhaps an empty folder, or hidden files such as .DS_Store."""
-    if is_remote(folder):
-        names = [entry.uri.removeprefix(f"{folder}/") for entry in walk(folder)]
-    else:
-        names = os.listdir(folder) if os.path.isdir(folder) else []
+    files, folders = children(folder)
+    names = [uri.rpartition("/")[2] for uri in [*folders, *(file.uri for file in files)]]
     return not exists(folder) and all(name.startswith(".") for name in names)
+
+
+def children(folder: str) -> tuple[list[Entry], list[str]]:
+    """The files and the folders directly inside a folder, if it is there."""
+    if is_remote(folder):
+        return _list_remote(folder, Delimiter="/")
+    files, folders = [], []
+    for item in list(os.scandir(folder)) if os.path.isdir(folder) else []:
+        with suppress(FileNotFoundError):  # deleted since it was listed
+            if item.is_dir():
+                folders.append(item.path)
+            elif item.is_file():
+                files.append(_local_entry(item.path))
+            elif item.is_symlink():  # to nothing: listed, so that a reader reports it
+                files.append(Entry(item.path, 0, ""))
+    return files, folders
 
 
 def walk(folder: str) -> list[Entry]:
     """Every file below a folder, sorted by address. Links are followed, except back into a folder above them."""
-    if not is_remote(folder):
-        return sorted(_walk_local(folder, ()) if os.path.isdir(folder) else [], key=lambda entry: entry.uri)
-    with _s3(folder) as (client, bucket, key):
-        pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key and key.rstrip("/") + "/")
-        items = [item for page in pages for item in page.get("Contents", []) if not item["Key"].endswith("/")]
-    entries = [Entry(f"{S3}{bucket}/{item['Key']}", item["Size"], item["ETag"]) for item in items]
-    return sorted(entries, key=lambda entry: entry.uri)
+    return sorted(_list_remote(folder)[0] if is_remote(folder) else _walk_local(folder, ()), key=lambda file: file.uri)
 
 
 def read(uri: str, start: int = 0, size: int | None = None) -> bytes:
@@ -103,29 +122,29 @@ def read(uri: str, start: int = 0, size: int | None = None) -> bytes:
         with open(uri, "rb") as file:
             file.seek(start)
             return file.read(size)
-    from botocore.exceptions import IncompleteReadError, ReadTimeoutError, ResponseStreamingError
+    from botocore import exceptions as failures
+    from urllib3.exceptions import SSLError
 
+    dropped = (failures.IncompleteReadError, failures.ReadTimeoutError, failures.ResponseStreamingError, SSLError)
+    if size == 0:
+        return b""
     span = {"Range": f"bytes={start}-{'' if size is None else start + size - 1}"} if start or size else {}
     with _s3(uri) as (client, bucket, key):
-        for _ in range(ATTEMPTS - 1):  # boto3 retries a request, but not a reply that breaks off
+        for _ in range(ATTEMPTS):  # boto3 retries a request, but not a reply that breaks off or arrives changed
             try:
                 return client.get_object(Bucket=bucket, Key=key, **span)["Body"].read()
-            except (IncompleteReadError, ReadTimeoutError, ResponseStreamingError):
+            except (*dropped, failures.FlexibleChecksumError):
                 continue
-        return client.get_object(Bucket=bucket, Key=key, **span)["Body"].read()
+            except failures.ClientError as error:
+                if error.response.get("Error", {}).get("Code") == "InvalidRange":  # past the end, as on disk
+                    return b""
+                raise
+    raise OSError(f"{uri} arrived cut short or damaged {ATTEMPTS} times in a row.")
 
 
-@contextmanager
-def local_copy(uri: str) -> Iterator[Path]:
-    """A path on this machine that holds the file while the context lasts."""
-    if not is_remote(uri):
-        yield Path(uri)
-        return
-    with tempfile.TemporaryDirectory(prefix="sketchdist-") as folder:
-        path = Path(folder, "object")
-        with _s3(uri) as (client, bucket, key):
-            client.download_file(bucket, key, str(path))
-        yield path
+def is_partial(uri: str) -> bool:
+    """Whether a file is what a killed `write` leaves behind."""
+    return bool(re.search(r"/\.[0-9a-f]{32}\.partial$", uri))
 
 
 def write(uri: str, data: bytes | str, *, durable: bool = True) -> None:
@@ -161,8 +180,7 @@ def remove(uri: str) -> None:
 def remove_folder(folder: str) -> None:
     """Deletes a folder and all below it, if it is there."""
     if is_remote(folder):
-        for entry in walk(folder):
-            remove(entry.uri)
+        each(remove, [entry.uri for entry in walk(folder)], at=folder)
     elif os.path.isdir(folder):
         shutil.rmtree(folder)
 
@@ -190,13 +208,19 @@ def _walk_local(folder: str, above: tuple[str, ...]) -> Iterator[Entry]:
     real = os.path.realpath(folder)
     if real in above:
         return
-    for item in list(os.scandir(folder)):
-        if item.is_dir():
-            yield from _walk_local(item.path, (*above, real))
-        elif item.is_file():
-            yield _local_entry(item.path)
-        elif item.is_symlink():  # to nothing: listed, so that a reader reports it
-            yield Entry(item.path, 0, "")
+    files, folders = children(folder)
+    yield from files
+    for inner in folders:
+        yield from _walk_local(inner, (*above, real))
+
+
+def _list_remote(folder: str, **options: str) -> tuple[list[Entry], list[str]]:
+    with _s3(folder) as (client, bucket, key):
+        prefix, top = key and key.rstrip("/") + "/", f"{S3}{bucket}/"
+        pages = list(client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix, **options))
+    items = [item for page in pages for item in page.get("Contents", []) if not item["Key"].endswith("/")]
+    folders = [top + item["Prefix"].rstrip("/") for page in pages for item in page.get("CommonPrefixes", [])]
+    return [Entry(top + item["Key"], item["Size"], item["ETag"]) for item in items], folders
 
 
 @functools.cache
@@ -223,8 +247,6 @@ def _s3(uri: str) -> Iterator[tuple[Any, str, str]]:
         code = error.response.get("Error", {}).get("Code")
         if code in ("404", "NoSuchKey"):
             raise FileNotFoundError(f"{uri} does not exist.") from None
-        if code == "InvalidRange":
-            raise OSError(f"{uri} is shorter than expected.") from None
         raise OSError(f"S3 answered {'403 Forbidden' if code == '403' else code} for {uri}. {advice}") from None
-    except (BotoCoreError, Boto3Error) as error:
+    except (BotoCoreError, Boto3Error, ValueError) as error:  # the last is for a malformed endpoint or setting
         raise OSError(f"Could not reach {uri} ({type(error).__name__}). {advice}") from None

@@ -24,8 +24,8 @@ class Record(BaseModel):
     @classmethod
     def is_in(cls, folder: str) -> bool:
         """Whether the folder has this record, and not just some other program's file of the same name."""
-        entry = storage.stat(storage.join(folder, cls.FILE))
-        return bool(entry and entry.size and cls.FORMAT.encode() in storage.read(entry.uri, 0, 100))
+        uri = storage.join(folder, cls.FILE)
+        return storage.exists(uri) and cls.FORMAT.encode() in storage.read(uri, 0, 100)
 
     @classmethod
     def load(cls, folder: str) -> Self:

@@ -102,6 +102,8 @@ def serving(handler, **state):
 
 
 class _Proxy(_Handler):
+    protocol_version = "HTTP/1.1"  # which answers an upload's "Expect: 100-continue"
+
     def do_GET(self):
         content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         with closing(http.client.HTTPConnection("127.0.0.1", self.server.target)) as connection:

@@ -32,7 +32,7 @@ def sketches(sources: list[str]) -> Iterator[Sketch]:
 
 def shard(data: Data, out: str, dry_run: bool = False) -> dict[str, Any]:
     from sketchdist.runtime.sharding import build_dataset
-    from sketchdist.shards.build import is_built
+    from sketchdist.shards.build import checked, is_built
 
     found = find(data)
     if found.datasets:
@@ -46,23 +46,21 @@ def shard(data: Data, out: str, dry_run: bool = False) -> dict[str, Any]:
     elif dry_run:
         say(f"The keys and sources are good: {len(found.files):,} files to read. Nothing was written.")
         return {}
-    summary = describe.dataset(Dataset(out) if dry_run else build_dataset(found, out))
+    summary = describe.dataset(checked(out, data) if dry_run else build_dataset(found, out))
     say(describe.text(summary))
     return summary
 
 
 def obtain(found: inputs.Inputs, folder: str | None = None) -> Dataset:
     """The dataset for these inputs, built once in `folder`, by default this machine's cache."""
+    from sketchdist.runtime.sharding import build_dataset
+    from sketchdist.shards.build import checked
+
     if found.ready:
         found.ready.check_sizes()
         return found.ready
     out = storage.join(folder or str(storage.cache_folder("datasets")), found.fingerprint())
     if Manifest.is_in(out):
-        dataset = Dataset(out)
-        dataset.check_sizes()
-        describe.tally(dataset).check(sum(map(dataset.manifest.size, dataset.manifest.counts)), found.data.max_skipped)
-        return dataset
-    from sketchdist.runtime.sharding import build_dataset
-
+        return checked(out, found.data)
     warn(f"Sharding {', '.join(found.data.source)} into {out}")
     return build_dataset(found, out)

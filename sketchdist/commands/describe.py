@@ -2,14 +2,9 @@
 
 from typing import Any
 
-from sketchdist.formats.tally import Tally
 from sketchdist.shards.dataset import Dataset
 
 MOST_LISTED = 12
-
-
-def tally(of: Dataset) -> Tally:
-    return Tally.from_json(of.manifest.tally)
 
 
 def dataset(of: Dataset) -> dict[str, Any]:
@@ -45,7 +40,7 @@ def ignored(names: list[str]) -> str:
 def losses(summary: dict[str, Any]) -> list[str]:
     """A line for each reason that sketches were skipped, changed or left out."""
     return [
-        f"{kind}: {count:,} {reason} ({', '.join(summary['examples'].get(reason, []))})"
+        f"{kind}: {count:,} {reason} ({', '.join(summary['examples'].get(reason, []))})".removesuffix(" ()")
         for kind in ("skipped", "noted")
         for reason, count in summary.get(kind, {}).items()
     ]

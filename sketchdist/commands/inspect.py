@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from sketchdist import storage
+from sketchdist import config, storage
 from sketchdist.commands import describe
 from sketchdist.commands.run_folder import Run
 from sketchdist.formats.sources import is_named
@@ -25,7 +25,7 @@ def inspect(paths: Sequence[str]) -> dict[str, Any]:
             return _run(uri)
         if Card.is_in(uri):
             return _model(uri)
-    found = inputs.find(Data(source=list(paths)))
+    found = inputs.find(config.check(Data, {"source": list(paths)}, "inspect"))
     if found.ready:
         found.ready.verify()
         return describe.dataset(found.ready) | {"verified": True}

@@ -78,7 +78,7 @@ def apply_given(files: list[SourceFile], lists: Mapping[Any, str], tally: Tally)
 
 
 def _entries(uri: str) -> Iterator[tuple[int, str]]:
-    content = storage.read(uri, 0, limits.JSON_BYTES + 1) if (entry := storage.stat(uri)) and entry.size else b""
+    content = storage.read(uri, 0, limits.JSON_BYTES + 1) if storage.exists(uri) else b""
     streams.check_size(len(content), uri, limits.JSON_BYTES)
     for number, line in enumerate(streams.lines(io.BytesIO(content), uri), 1):
         if line.strip():

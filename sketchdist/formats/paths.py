@@ -10,7 +10,7 @@ from sketchdist.errors import UserError, suggestion
 
 @dataclass(frozen=True)
 class Tree:
-    """The files below `base`, of which a source means those in `chosen`."""
+    """The files seen below `base`, of which a source means those in `chosen`."""
 
     base: str
     entries: list[storage.Entry]
@@ -38,18 +38,29 @@ def expand(source: str) -> Tree:
     if storage.is_remote(uri) and first == 2:
         raise UserError(f"{source}: the name of a bucket cannot be a pattern.")
     base = "/".join(parts[:first]) or "/"
-    entries = storage.walk(base)
+    entries = sorted(_within_reach(base, parts[first:]), key=lambda entry: entry.uri)
     chosen = [entry for entry in entries if _matches(entry.uri.split("/")[first:], parts[first:])]
     if not chosen:
         raise UserError(f"{source} matches no file.")
     return Tree(base, entries, chosen)
 
 
+def _within_reach(folder: str, pattern: list[str]) -> list[storage.Entry]:
+    """The files below a folder, without entering any folder that the pattern rules out."""
+    if not pattern or pattern[0] == "**":
+        return storage.walk(folder)
+    files, folders = storage.children(folder)
+    for inner in folders:
+        if fnmatch.fnmatchcase(posixpath.basename(inner), pattern[0]):
+            files += _within_reach(inner, pattern[1:])
+    return files
+
+
 def _is_pattern(parts: list[str], i: int) -> bool:
     """Brackets are part of a name where a folder of that name exists."""
     if "*" in parts[i] or "?" in parts[i]:
         return True
-    return "[" in parts[i] and not storage.walk("/".join(parts[: i + 1]))
+    return "[" in parts[i] and not any(storage.children("/".join(parts[: i + 1])))
 
 
 def _matches(path: list[str], pattern: list[str]) -> bool:

@@ -3,7 +3,6 @@
 import os
 import posixpath
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -104,9 +103,8 @@ def _describe(entry: storage.Entry, name: str, outer: list[str]) -> SourceFile:
 
 def _without(test: Callable[[SourceFile], bool], files: list[SourceFile]) -> list[SourceFile]:
     """The files that fail a test, which may read their first bytes."""
-    with ThreadPoolExecutor(16) as pool:
-        results = pool.map(test, files) if files and storage.is_remote(files[0].uri) else map(test, files)
-        return [file for file, result in zip(files, results, strict=True) if not result]
+    results = storage.each(test, files, at=files[0].uri if files else "")
+    return [file for file, result in zip(files, results, strict=True) if not result]
 
 
 def _printable(name: str) -> str:

@@ -6,10 +6,9 @@ records that it is done, so an interrupted build resumes. The manifest is writte
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-import orjson
 
 from sketchdist import storage
 from sketchdist.errors import UserError
@@ -17,15 +16,25 @@ from sketchdist.formats.tally import Tally
 from sketchdist.shards import gather, inputs, split
 from sketchdist.shards.dataset import Dataset
 from sketchdist.shards.manifest import Manifest
-from sketchdist.shards.scatter import OVER_LIMIT, Piece, Scattered
+from sketchdist.shards.scatter import LEFT_OUT, OVER_LIMIT, Piece, Scattered
 from sketchdist.shards.settings import SPLITS, Data
 from sketchdist.sketch.names import class_key, find_class
+from sketchdist.stored import Record
 
 PIECE_BYTES, PIECE_FILES = 16 * 2**20, 256
-MARKER, WORK = "building.json", "building"
+WORK = "building"
 
 Runner = Callable[[str, Sequence[Callable[[], Any]]], list[Any]]
 """Calls each of the tasks, anywhere and in any order, and returns their results in order. It is given their title."""
+
+
+class Unfinished(Record):
+    """Marks a folder as a build's own, until the manifest takes its place."""
+
+    FILE: ClassVar[str] = "building.json"
+    FORMAT: ClassVar[str] = "sketchdist.building"
+
+    fingerprint: str
 
 
 def in_turn(title: str, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
@@ -44,10 +53,20 @@ def build(found: inputs.Inputs, out: str, run: Runner = in_turn) -> Dataset:
                 storage.remove_folder(work)
                 raise UserError("The source files changed while they were being read. Run the command again.")
             manifest.save(out)
-        if storage.exists(marker := storage.join(out, MARKER)):
+        if Unfinished.is_in(out):
             storage.remove_folder(work)
-            storage.remove(marker)
-    return Dataset(out)
+            storage.remove(storage.join(out, Unfinished.FILE))
+    return checked(out, data)
+
+
+def checked(out: str, data: Data) -> Dataset:
+    """A built dataset, if all its shards are there and no more of its source was skipped than `data` allows."""
+    dataset = Dataset(out)
+    dataset.check_sizes()
+    tally = Tally.from_json(dataset.manifest.tally)
+    stored = sum(shard.sketches for shard in dataset.manifest.shards)
+    tally.check(stored + sum(tally.noted[reason] for reason in LEFT_OUT), data.max_skipped)
+    return dataset
 
 
 def is_built(out: str, fingerprint: str) -> bool:
@@ -57,21 +76,20 @@ def is_built(out: str, fingerprint: str) -> bool:
             raise UserError(
                 f"{out} already holds a dataset built from other files or settings. Choose another place, or delete it."
             )
-        Dataset(out).check_sizes()
         return True
-    if not (storage.exists(storage.join(out, MARKER)) or storage.is_vacant(out)):
+    if not (Unfinished.is_in(out) or storage.is_vacant(out)):
         raise UserError(f"{out} is not empty. Choose a new or empty folder for the dataset.")
     return False
 
 
 def _begin(out: str, fingerprint: str) -> None:
-    marker, content = storage.join(out, MARKER), orjson.dumps({"fingerprint": fingerprint})
-    if storage.exists(marker) and storage.read(marker) != content:  # left by a build of other files or settings
+    is_other = Unfinished.is_in(out) and Unfinished.load(out).fingerprint != fingerprint
+    if is_other:
         storage.remove_folder(storage.join(out, WORK))
-        for entry in storage.walk(out):
-            if re.fullmatch(r"/(train|valid|test)-\d{6}\.tar", entry.uri.removeprefix(out)):
-                storage.remove(entry.uri)
-    storage.write(marker, content)
+    for file in storage.children(out)[0]:
+        if storage.is_partial(file.uri) or (is_other and re.search(r"/(train|valid|test)-\d{6}\.tar$", file.uri)):
+            storage.remove(file.uri)
+    Unfinished(fingerprint=fingerprint).save(out)
 
 
 def _cut(files: list[inputs.Input]) -> list[list[inputs.Input]]:

@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 from pydantic import BaseModel
@@ -16,6 +16,7 @@ from sketchdist.shards.scatter import Run
 from sketchdist.shards.settings import SPLITS
 from sketchdist.sketch.keys import SHARDING, keys, permutation
 from sketchdist.sketch.types import Sketches
+from sketchdist.stored import Damaged
 
 SHARD_BYTES = 64 * 2**20
 
@@ -53,9 +54,11 @@ class Gather:
         """Writes the shard, unless an earlier try did."""
         record = storage.join(self.work, f"{self.split}-{self.number}.json")
         if storage.exists(record):
-            return Gathered.model_validate_json(storage.read(record))
-        with ThreadPoolExecutor(16 if storage.is_remote(self.work) else 1) as pool:
-            sketches = Sketches.concat(list(pool.map(self._read, self.slices)))
+            done = Gathered.model_validate_json(storage.read(record))
+            entry = done.shard and storage.stat(storage.join(self.out, done.shard.name))
+            if not done.shard or (entry and entry.size == done.shard.size):
+                return done
+        sketches = Sketches.concat(storage.each(self._read, self.slices, at=self.work))
         shard = None
         if len(sketches):
             sketches = sketches.take(
@@ -69,9 +72,12 @@ class Gather:
         return result
 
     def _read(self, part: Slice) -> Sketches:
-        first = part.chunks[0]
-        data = storage.read(storage.join(self.work, part.name), first, part.chunks[-1] - first)
-        chunks = [blocks.decode(data[a - first : b - first], ()) for a, b in itertools.pairwise(part.chunks)]
+        uri, first = storage.join(self.work, part.name), part.chunks[0]
+        try:
+            data = storage.read(uri, first, part.chunks[-1] - first)
+            chunks = [blocks.decode(data[a - first : b - first], ()) for a, b in itertools.pairwise(part.chunks)]
+        except (FileNotFoundError, BadZipFile, EOFError, ValueError):
+            raise Damaged(f"{uri} is missing or damaged. Delete {self.work} and run the command again.") from None
         sketches = Sketches.concat([chunk for chunk, _ in chunks])
         fits = np.concatenate([extra["rank"] for _, extra in chunks]) < part.counts[sketches.labels]
         return (sketches if fits.all() else sketches.take(np.flatnonzero(fits))).relabel(part.labels, ())

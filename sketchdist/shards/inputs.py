@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from sketchdist.shards.manifest import Manifest, Shard
 from sketchdist.shards.settings import Data
 from sketchdist.sketch.types import Sketches
 from sketchdist.stored import digest
+
+SETTLED_SECONDS = 2
+"""A file written more lately than this could change again without its times changing."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +69,10 @@ class Inputs:
 
     def fingerprint(self) -> str:
         """Equal for the same content and recipe, wherever the files are."""
-        if self.ready:
-            return self.ready.manifest.fingerprint
+        return self.ready.manifest.fingerprint if self.ready else self._built_fingerprint
+
+    @cached_property
+    def _built_fingerprint(self) -> str:
         files = [file for file in self.files if isinstance(file, SourceFile)]
         return digest(
             {
@@ -120,6 +126,6 @@ def _content(files: list[SourceFile]) -> str:
                 newest = max(newest, os.fstat(stream.fileno()).st_ctime)
         else:
             hashes.append(file.stamp)
-    if newest < began - 2:  # a file written just now could change again without its times changing
+    if newest < began - SETTLED_SECONDS:
         storage.write(str(memo), digest(hashes))
     return digest(hashes)

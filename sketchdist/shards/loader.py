@@ -5,7 +5,6 @@ import queue
 import threading
 from collections import OrderedDict
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
@@ -19,7 +18,7 @@ from sketchdist.sketch.types import Sketches, offsets
 
 T = TypeVar("T")
 
-SPAN = 8192
+SPAN = 16_384
 """Sketches gathered at once, however small the batches, so that each block is visited for many of them."""
 KEPT_BLOCKS = 10 * LANES
 """Room for every lane's window and the next."""
@@ -110,9 +109,7 @@ class _Picker:
 
     def _read(self, numbers: list[int]) -> list[Sketches]:
         missing = [number for number in numbers if number not in self.kept]
-        with ThreadPoolExecutor(16) as pool:  # threads hide the wait for S3, but only slow down reading from disk
-            each = pool.map if storage.is_remote(self.blocks.dataset.uri) else map
-            self.kept.update(zip(missing, each(self.blocks.read, missing), strict=True))
+        self.kept.update(zip(missing, storage.each(self.blocks.read, missing, at=self.blocks.dataset.uri), strict=True))
         blocks = [self.kept[number] for number in numbers]
         for number in numbers:
             self.kept.move_to_end(number)

@@ -22,7 +22,8 @@ from sketchdist.sketch.types import Sketches, offsets
 RUN_POINTS = 6_000_000
 RUN_SKETCHES = 250_000
 CHUNK_SKETCHES = 128
-OVER_LIMIT = "beyond per_class"
+OTHER_CLASS, DROPPED, OVER_LIMIT = LEFT_OUT = "in other classes", "unrecognized, dropped", "beyond per_class"
+"""Why a good sketch may not be stored."""
 
 
 class Run(BaseModel):
@@ -86,10 +87,10 @@ class _Scatter:
         self.read += len(chunk.sketches)
         sketches = chunk.sketches.relabel([self._label(name) for name in chunk.sketches.classes], ())
         keep = np.array([self._is_wanted(name) for name in chunk.sketches.classes])[chunk.sketches.labels]
-        self.tally.note("in other classes", file.name, int((~keep).sum()))
+        self.tally.note(OTHER_CLASS, file.name, int((~keep).sum()))
         doubtful = keep & ~chunk.recognized
         if self.data.unrecognized == "drop":
-            self.tally.note("unrecognized, dropped", file.name, int(doubtful.sum()))
+            self.tally.note(DROPPED, file.name, int(doubtful.sum()))
             keep &= ~doubtful
         else:
             self.tally.note("unrecognized, kept", file.name, int(doubtful.sum()))

@@ -123,14 +123,20 @@ def test_a_link_to_nothing_is_reported(read, tmp_path):
         read(tmp_path)
 
 
-def test_s3_goes_through_storage(read, monkeypatch):
-    objects = {"s3://b/d/notes.txt": b"hello", "s3://b/d/test/a.ndjson.gz": gzip.compress(LINE.encode() * 3)}
-    entries = {uri: storage.Entry(uri, len(data), "tag") for uri, data in objects.items()}
-    monkeypatch.setattr(storage, "stat", entries.get)
-    monkeypatch.setattr(storage, "walk", lambda top: [e for e in entries.values() if e.uri.startswith(top + "/")])
-    monkeypatch.setattr(storage, "read", lambda uri, start, size: objects[uri][start : start + size])
-    for source in ("s3://b", "s3://b/d/", "s3://b/*/*/*.gz"):
+def test_s3(read, s3):
+    storage.write(f"{s3}/d/notes.txt", "hello")
+    storage.write(f"{s3}/d/test/a.ndjson.gz", gzip.compress(LINE.encode() * 3))
+    for source in (s3, f"{s3}/d/", f"{s3}/*/*/*.gz", f"{s3}/**/[ab].*"):
         assert read(source).splits == ["test"] * 3
+
+
+def test_a_glob_enters_only_folders_that_it_could_match(write, tmp_path, monkeypatch):
+    for name in ("a.svg", "cat/b.svg", "cat/deep/c.svg", "other/d.svg"):
+        write(name, SVG)
+    entered, children = [], storage.children
+    monkeypatch.setattr(storage, "children", lambda folder: entered.append(folder) or children(folder))
+    assert [name for name, *_ in listed(tmp_path / "*.svg", tmp_path / "c*/*.svg")] == ["a.svg", "cat/b.svg"]
+    assert {folder for folder in entered if "*" not in folder} == {str(tmp_path), str(tmp_path / "cat")}
 
 
 def test_quickdraw_names():
