@@ -13,5 +13,5 @@ model:
 
 train:
   minutes: 3
-  weight_decay: 0.1
+  weight_decay: 0.15
   decay: 0.5

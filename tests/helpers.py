@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from sketchdist.models.sdgraph.settings import HEAVY
 from sketchdist.sketch.keys import keys
 from sketchdist.sketch.preprocess import preprocess
 from sketchdist.sketch.settings import Preprocess
@@ -56,7 +57,7 @@ def write_ndjson(path, items):
 
 def task_of(name, recipe=None, /, *, lively=True, **settings):
     """A tiny task. `lively` fills the layers that start at zero, so that every module affects the result."""
-    kind = TASKS[name].settings
+    kind, settings = TASKS[name].settings, (HEAVY if name == "classify" else {}) | settings
     card = Card(
         task=name,
         settings=kind(**kind(**settings).settled(False, [0, 1])).model_dump(mode="json"),
@@ -72,18 +73,23 @@ def task_of(name, recipe=None, /, *, lively=True, **settings):
     for parameter in task.model.parameters():
         if lively and not parameter.any():
             torch.nn.init.normal_(parameter, std=0.05)
+    task.averaged.load_state_dict(task.model.state_dict())
     return task
 
 
 def passes_of(task, items, size=None, *, fixed=False, training=True, first_key=0):
     batch = preprocess(Sketches.of(items), task.card.preprocess).sketches
     batch = batch.relabel([CLASSES.index(name) for name in batch.classes], CLASSES)
-    return task.passes(batch, keys(first_key + np.arange(len(batch))), size or len(batch), fixed=fixed, training=training)
+    return task.passes(
+        batch, keys(first_key + np.arange(len(batch))), size or len(batch), fixed=fixed, training=training
+    )
 
 
 def command(*words, cwd=ROOT, code=0, program="sketchdist", **options):
     """Runs an installed program, and checks its exit status. A user's mistake must come without a traceback."""
-    done = subprocess.run([BIN / program, *map(str, words)], cwd=cwd, capture_output=True, text=True, timeout=600, **options)
+    done = subprocess.run(
+        [BIN / program, *map(str, words)], cwd=cwd, capture_output=True, text=True, timeout=600, **options
+    )
     assert done.returncode == code, done.stdout + done.stderr
     assert "Traceback" not in done.stdout + done.stderr
     return done

@@ -9,7 +9,6 @@ from torch.nn import functional as F
 
 from sketchdist.models import augment
 from sketchdist.models.layouts import Packed
-from sketchdist.models.sdgraph.settings import ClassifierSettings
 from sketchdist.ops import noise
 from sketchdist.sketch.names import class_key
 from sketchdist.sketch.types import Sketches
@@ -17,18 +16,20 @@ from sketchdist.tasks import packing
 from sketchdist.tasks.base import Pass, Task
 from sketchdist.tasks.card import Card
 
+TEMPERATURE = 3
+
 
 class Classify(Task):
     """The network maps (points, `Packed`, keys) to a feature for each sketch, and has a linear `head` for classes."""
 
     BEST = "top1"
     VALID_LIMIT = 20_000
-    settings: ClassifierSettings
 
     def passes(self, sketches: Sketches, keys: np.ndarray, size: int, *, fixed: bool, training: bool) -> list[Pass]:
         return packing.passes(self.card, self.settings, sketches, keys, size, fixed=fixed, training=training)
 
     def losses(self, model: Any, *batch: Tensor) -> Tensor:
+        """Cross-entropy (Equation 2), and with `self_distillation` the distance from the averaged model's answer."""
         points, stroke_offsets, sketch_offsets, labels, keys = batch
         settings, layout = self.settings, Packed(stroke_offsets, sketch_offsets, len(points))
         if settings.augment:
@@ -40,7 +41,15 @@ class Classify(Task):
             kept = noise.uniform(keys, augment.DROPOUT, (features.shape[1],)) >= settings.dropout
             features = features * kept / (1 - settings.dropout)
         logits = model.head(features).float()
-        return F.cross_entropy(logits, labels, reduction="none", label_smoothing=settings.label_smoothing)
+        losses = F.cross_entropy(logits, labels, reduction="none", label_smoothing=settings.label_smoothing)
+        if not settings.self_distillation:
+            return losses
+        teacher: Any = self.averaged
+        with torch.no_grad():  # the teacher sees the sketch undistorted
+            advice = teacher.head(packing.features(teacher, settings, *batch)).float()
+        student, target = ((scores / TEMPERATURE).log_softmax(1) for scores in (logits, advice))
+        distances = F.kl_div(student, target, reduction="none", log_target=True).sum(1)
+        return losses + settings.self_distillation * TEMPERATURE**2 * distances
 
     def measures(self, model: nn.Module, weights: Tensor, *batch: Tensor) -> Tensor:
         return packing.class_measures(model, self.settings, weights, *batch)

@@ -12,6 +12,7 @@ from sketchdist.models import augment
 from sketchdist.models.layouts import Packed
 from sketchdist.models.sdgraph.settings import POINT_MULTIPLE, ClassifierSettings
 from sketchdist.sketch import pack
+from sketchdist.sketch.erase import erase
 from sketchdist.sketch.types import Sketches
 from sketchdist.tasks.base import Pass, padded
 from sketchdist.tasks.card import Card
@@ -28,9 +29,9 @@ def passes(
     training: bool,
 ) -> list[Pass]:
     """Each is (weights, points, stroke offsets, sketch offsets, labels, keys). What overflows makes another pass."""
-    dropout = settings.stroke_dropout if training else 0.0
-    kept = pack.random_strokes(sketches, keys, dropout) if dropout else None
-    sketches = pack.prepare(sketches, POINT_MULTIPLE, settings.stroke_direction, kept)
+    sketches = pack.prepare(sketches, POINT_MULTIPLE, settings.stroke_direction)
+    if training:
+        sketches = erase(sketches, keys, POINT_MULTIPLE, float(settings.stroke_dropout), float(settings.erase))
     # Where shapes may vary, the room only keeps a batch of unusually large sketches within memory.
     room = _room(card, size, slack=1.0 if fixed and settings.name == "sdgraph" else 3.0)
     result: list[Pass] = []
@@ -53,11 +54,13 @@ def passes(
 
 
 def _room(card: Card, size: int, slack: float) -> pack.Room:
-    """Enough for nearly every batch: a sketch's size varies by about 70% of the mean, and a batch's by far less."""
+    """Enough for nearly every batch: a sketch's size varies by about 70% of the mean, and erasing splits strokes."""
     margin = slack * size * (1 + 2.5 * 0.7 / math.sqrt(size))
     whole = card.preprocess.spacing and card.preprocess.multiple % POINT_MULTIPLE == 0
     points = card.mean_points + (0 if whole else POINT_MULTIPLE / 2 * card.mean_strokes)
-    return pack.Room(size, 64 * math.ceil(margin * card.mean_strokes / 64), 256 * math.ceil(margin * points / 256))
+    return pack.Room(
+        size, 64 * math.ceil(margin * (card.mean_strokes + 0.5) / 64), 256 * math.ceil(margin * points / 256)
+    )
 
 
 def encode(model: Any, settings: ClassifierSettings, points: Tensor, layout: Packed, keys: Tensor) -> Tensor:

@@ -5,7 +5,6 @@ one flat parameter for each weight-decay group, of which the model's parameters 
 outside it, as one compiled CUDA graph that returns flat gradients. DeepSpeed reduces, clips and applies them.
 """
 
-import copy
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -49,7 +48,8 @@ class Engine:
     def __init__(self, task: Task, train: Train, tuning: Tuning, device: torch.device) -> None:
         self.task, self.tuning, self.device = task, tuning, device
         self.model = task.model.to(device)
-        self.ema_model = copy.deepcopy(self.model).requires_grad_(False).eval()
+        self.ema_model = task.averaged.to(device)
+        self.ema_model.load_state_dict(self.model.state_dict())
         groups: dict[float, dict[str, nn.Parameter]] = {}
         for name, parameter in self.model.named_parameters():
             if parameter.requires_grad:
@@ -72,13 +72,18 @@ class Engine:
         self._loss = tuned.compiled(self._loss_sum) if tuning.compile else self._loss_sum
         self._gradients = tuned.Replayed(self._loss_and_gradients, device, tuning.cuda_graph)
 
-    def step(self, passes: Sequence[Pass], batch_size: int, lr: float, ema_decay: float) -> Tensor:
+    def backward(self, passes: Sequence[Pass]) -> list[Tensor]:
+        """The sum of these passes' losses, and its flat gradients. A GPU is still at work on them when this returns."""
+        totals = self._gradients(*passes[0])
+        if len(passes) > 1:
+            totals = [total.clone() for total in totals]  # before a replay overwrites them
+        for more in passes[1:]:
+            torch._foreach_add_(totals, self._gradients(*more))
+        return totals
+
+    def update(self, totals: Sequence[Tensor], batch_size: int, lr: float, ema_decay: float) -> Tensor:
         """Returns this worker's part of the batch's mean loss, which is NaN if the gradient is not finite."""
-        loss, *gradients = self._gradients(*passes[0])
-        for number, more in enumerate(passes[1:]):
-            if number == 0:  # before a replay overwrites them
-                loss, *gradients = (total.clone() for total in (loss, *gradients))
-            torch._foreach_add_([loss, *gradients], self._gradients(*more))
+        loss, *gradients = totals
         # DeepSpeed averages over workers, whose shares of the batch may differ in size.
         check = self._apply(gradients, dist.get_world_size() / batch_size, lr)
         with torch.no_grad():

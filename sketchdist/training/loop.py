@@ -74,16 +74,19 @@ class Loop:
         saved = evaluated = first = self.at
         began = logged_at = time.perf_counter()
         logged_step, waited = first.step, 0.0
+        passes = next(batches)
         if self.tuning.compile:
             self.tell("Compiling. This takes a minute or two the first time, and is not counted as training.")
         while (before := schedule.progress(train, self.at)) < 1:
-            asked = time.perf_counter()
-            passes = next(batches)
+            totals = self.engine.backward(passes)
+            asked = time.perf_counter()  # the next batch is fetched while a GPU works on this one
+            upcoming = next(batches)
             waited += time.perf_counter() - asked
+            passes = upcoming
             lr = float(train.lr) * schedule.lr_factor(train, self.at)
             self.decayed |= schedule.is_decaying(train, self.at)
             ema = schedule.ema_decay(train, self.at.step)
-            self.in_flight.append(self.engine.step(passes, int(train.batch_size), lr, ema))
+            self.in_flight.append(self.engine.update(totals, int(train.batch_size), lr, ema))
 
             step, seconds = self.at.step + 1, self.at.seconds
             if step == first.step + 1:  # the clock starts once the first step has compiled and warmed up

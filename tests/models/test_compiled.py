@@ -12,7 +12,10 @@ SMALL |= {"stroke_strides": [1, 2], "point_strides": [2, 2]}
 NETWORKS = {
     "generator": ("generate", SMALL),
     "classifier": ("classify", SMALL),
-    "paper generator": ("generate", SMALL | {"attention": "vector", "stroke_sampling": True, "layout": "padded", "process": "ddpm"}),
+    "paper generator": (
+        "generate",
+        SMALL | {"attention": "vector", "stroke_sampling": True, "layout": "padded", "process": "ddpm"},
+    ),
     "resnet": ("classify", {"name": "resnet18", "resolution": 32}),
 }
 
@@ -30,6 +33,7 @@ def loss_and_gradients(task, batch, compile, bf16):
 @pytest.mark.parametrize("network", NETWORKS)
 def test_a_padded_pass_is_one_graph_and_equals_an_exact_one(network):
     task = helpers.task_of(NETWORKS[network][0], **NETWORKS[network][1])
+    task.averaged.to(DEVICE)
     task.model.to(DEVICE).train(network != "resnet")  # whose batch statistics would count the empty places
     items = helpers.sketches(6)
     (exact,), (padded,) = helpers.passes_of(task, items), helpers.passes_of(task, items, 8, fixed=True)
@@ -41,9 +45,12 @@ def test_a_padded_pass_is_one_graph_and_equals_an_exact_one(network):
 
 
 @pytest.mark.skipif(not tuned.abilities(DEVICE).compiler, reason="compiling needs g++")
-@pytest.mark.parametrize("network", ["generator", "classifier", pytest.param("paper generator", marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "network", ["generator", "classifier", pytest.param("paper generator", marks=pytest.mark.full)]
+)
 def test_compiled_bf16_gradients_are_finite_and_near_fp32(network):
     task = helpers.task_of(NETWORKS[network][0], **NETWORKS[network][1])
+    task.averaged.to(DEVICE)
     task.model.to(DEVICE)
     (batch,) = helpers.passes_of(task, helpers.sketches(5) + helpers.awkward()[:3], 10, fixed=True)
     loss, gradient = loss_and_gradients(task, batch, lambda f: f, False)

@@ -11,6 +11,8 @@ from sketchdist.ops import search
 from sketchdist.ops.attention import fused_vector_attention, plain_vector_attention, vector_attention
 from sketchdist.ops.kernels.farthest import farthest
 from sketchdist.ops.kernels.nearest import nearest
+from sketchdist.ops.kernels.pooling import segment_argmax
+from sketchdist.ops.pooling import plain_segment_argmax
 
 GPU = torch.cuda.is_available()
 DEVICE = "cuda" if GPU else "cpu"
@@ -185,3 +187,10 @@ def test_a_compiled_and_captured_step_follows_new_offsets():
         offsets.copy_(offsets_of(sizes))
         graph.replay()
         assert_near(replayed, step(forward), 2e-2)
+
+
+@pytest.mark.parametrize(("channels", "dtype"), [(32, torch.float32), (192, HALF)])
+def test_segment_argmax_with_ties_and_padding(channels, dtype):
+    features = torch.randint(-4, 4, (sum(SIZES) + 9, channels)).to(dtype)
+    found = segment_argmax(features.to(DEVICE), offsets_of(SIZES).to(DEVICE))
+    assert torch.equal(found.cpu(), plain_segment_argmax(features, offsets_of(SIZES)))

@@ -11,7 +11,7 @@ triton = pytest.importorskip("triton")
 
 from triton.backends.compiler import GPUTarget  # noqa: E402
 
-from sketchdist.ops.kernels import attention, farthest, nearest  # noqa: E402
+from sketchdist.ops.kernels import attention, farthest, nearest, pooling  # noqa: E402
 
 FEW = 128  # bytes; the compiler often spills a handful of registers, at no measurable cost
 
@@ -58,7 +58,8 @@ def test_searches_build_with_few_spills(spills, nodes, sketches, axes, k, dtype)
     offsets = empty(sketches + 1, dtype=torch.int64)
     nearest.nearest(empty(nodes, axes, dtype=dtype), offsets, k)
     farthest.farthest(empty(nodes, 32, dtype=dtype), offsets, offsets, nodes)
-    assert spills.keys() == {"_nearest", "_farthest"}
+    pooling.segment_argmax(empty(nodes, 192, dtype=dtype), offsets)
+    assert spills.keys() == {"_nearest", "_farthest", "_segment_argmax"}
     assert max(spills.values()) <= FEW, spills
 
 

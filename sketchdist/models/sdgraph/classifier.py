@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sketchdist.models.layouts import Packed
+from sketchdist.models.layouts import Packed, members
 from sketchdist.models.sdgraph.depth import StochasticDepth
 from sketchdist.models.sdgraph.graphs import (
     STROKE_COORDINATES,
@@ -40,12 +40,20 @@ def point_features(points: Tensor, layout: Packed) -> Tensor:
     return torch.cat([2 * points, angles.sin(), angles.cos(), back, ahead, slant, bend, first | last, reach], -1)
 
 
+def _max_and_mean(nodes: Tensor, offsets: Tensor) -> list[Tensor]:
+    """Over each sketch's nodes, normalised, which makes a sum the same as a mean."""
+    real = torch.arange(len(nodes), device=nodes.device) < offsets[-1]
+    sums = nodes.new_zeros(len(offsets) - 1, nodes.shape[1], dtype=torch.float32)
+    sums = sums.index_add(0, members(offsets, len(nodes))[0], nodes.float() * real[:, None])
+    return [normalise(segment_max(nodes, offsets)), normalise(sums)]
+
+
 class SDGraphClassifier(nn.Module):
     def __init__(self, settings: ClassifierSettings, classes: int) -> None:
         super().__init__()
         self.design, stem = settings.design(), int(settings.stem_width)
         levels = with_level_above(settings.levels(), stem)
-        top, self.drop_path = levels[0][0], settings.drop_path
+        top, self.drop_path = levels[0][0], float(settings.drop_path)
         if self.design.sparse_graph:
             self.stroke_encoder = StrokeEncoder(POINT_FEATURES, top.sparse_width)
         if self.design.dense_graph:
@@ -53,7 +61,7 @@ class SDGraphClassifier(nn.Module):
         self.encoders = nn.ModuleList(SDEncoder(above, level, self.design) for above, level in levels)
         self.layers = sum(isinstance(module, NodeUpdate) for module in self.modules())
         pooled = sum(
-            level.sparse_width * self.design.sparse_graph + level.dense_width * self.design.dense_graph
+            level.sparse_width * self.design.sparse_graph + 2 * level.dense_width * self.design.dense_graph
             for _, level in levels[POOLED_LEVELS]
         )
         self.neck = nn.Linear(pooled, 3 * levels[-1][1].dense_width)
@@ -73,5 +81,5 @@ class SDGraphClassifier(nn.Module):
             if self.design.sparse_graph:
                 pooled.append(normalise(segment_max(normalise(graphs.sparse), graphs.layout.sketch_offsets)))
             if self.design.dense_graph:
-                pooled.append(normalise(segment_max(normalise(graphs.dense), graphs.layout.point_offsets)))
+                pooled += _max_and_mean(normalise(graphs.dense), graphs.layout.point_offsets)
         return F.silu(self.neck(torch.cat(pooled, -1)))

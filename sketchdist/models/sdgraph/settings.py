@@ -15,6 +15,7 @@ Attention = Literal["vector", "dot"]
 Width = Annotated[int, Field(gt=0, le=4096, multiple_of=32)]
 Layers = Annotated[int, Field(ge=0, le=64)]
 Stride = Annotated[int, Field(ge=1, le=32)]
+Chance = Annotated[float, Field(ge=0, lt=1)]
 LEVEL_KEYS = ("sparse_widths", "dense_widths", "sparse_layers", "dense_layers", "stroke_strides", "point_strides")
 POINT_MULTIPLE = 4
 """Packed strokes have a multiple of this many points, so that D-Down never strides across two."""
@@ -93,6 +94,23 @@ CLASSIFIERS = {
     "base": _sizes(64, (128, 128, 1, 2, 1, 2), (256, 256, 2, 4, 1, 2), (384, 256, 1, 1, 2, 1)),
     "large": _sizes(64, (256, 192, 1, 2, 1, 2), (384, 384, 2, 8, 1, 2), (512, 384, 2, 2, 2, 1)),
 }
+# A tiny classifier on a CPU sees its data a few times, and a base one on a GPU over a hundred.
+LIGHT = {
+    "augment": 1.0,
+    "stroke_dropout": 0.1,
+    "erase": 0.2,
+    "drop_path": 0.0,
+    "dropout": 0.0,
+    "self_distillation": 0.0,
+}
+HEAVY = {
+    "augment": 1.75,
+    "stroke_dropout": 0.2,
+    "erase": 0.5,
+    "drop_path": 0.2,
+    "dropout": 0.2,
+    "self_distillation": 1.0,
+}
 
 
 class GeneratorSettings(SDGraphSettings):
@@ -114,7 +132,7 @@ class GeneratorSettings(SDGraphSettings):
     label_dropout: float = Field(0.1, ge=0, le=1)
     """How often training hides the class, which is what makes guidance possible."""
     sampler_steps: int = Field(16, ge=1, le=1000)
-    guidance: NonNegativeFloat = 1.5
+    guidance: NonNegativeFloat = 1.25
     """1 is none. More gives tidier and less varied sketches."""
 
     @model_validator(mode="after")
@@ -147,7 +165,7 @@ class ClassifierSettings(SDGraphSettings):
         "resnet18": "sketchdist.models.baselines.resnet:ResNet",
         "resnet34": "sketchdist.models.baselines.resnet:ResNet",
     }
-    TRAINING_KEYS: ClassVar[set[str]] = {"init", "augment", "stroke_dropout", "drop_path", "dropout", "label_smoothing"}
+    TRAINING_KEYS: ClassVar[set[str]] = {"init", "label_smoothing", *LIGHT}
     """The keys that leave the network as it is, and so may differ from those of the `init` model."""
 
     init: str | None = None
@@ -168,12 +186,16 @@ class ClassifierSettings(SDGraphSettings):
     """Each stroke's first point is doubled, and strokes are never reversed (Table I)."""
     resolution: int = Field(96, ge=32, le=512)
     """Of the pictures that a ResNet sees."""
-    augment: NonNegativeFloat = Field(1.0, le=3)
+    augment: Annotated[float, Field(ge=0, le=3)] | Auto = "auto"
     """The strength of random flips, turns, stretches and warps. 0 is none."""
-    stroke_dropout: float = Field(0.1, ge=0, lt=1)
-    drop_path: float = Field(0.1, ge=0, lt=1)
-    dropout: float = Field(0.1, ge=0, lt=1)
-    label_smoothing: float = Field(0.1, ge=0, lt=1)
+    stroke_dropout: Chance | Auto = "auto"
+    erase: Chance | Auto = "auto"
+    """The share of sketches that have a patch rubbed out."""
+    drop_path: Chance | Auto = "auto"
+    dropout: Chance | Auto = "auto"
+    self_distillation: NonNegativeFloat | Auto = "auto"
+    """The weight of agreeing with what the averaged model says of the undistorted sketch."""
+    label_smoothing: Chance = 0.1
 
     @model_validator(mode="after")
     def _graphs_fit(self) -> Self:
@@ -199,7 +221,7 @@ class ClassifierSettings(SDGraphSettings):
         )
 
     def pace(self) -> Pace:
-        return Pace(lr=2e-3 / (4 if self.init else 1), cpu_batch=128, gpu_batch=512)
+        return Pace(lr=3e-3 / (4 if self.init else 1), cpu_batch=128, gpu_batch=1024)
 
     def _preset(self, size: Size, stroke_counts: list[int]) -> dict[str, Any]:
-        return CLASSIFIERS[size]
+        return CLASSIFIERS[size] | (LIGHT if size in ("tiny", "small") else HEAVY)
