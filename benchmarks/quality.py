@@ -57,10 +57,8 @@ def main() -> None:
             class_key(p.label) == class_key(s.label) for p, s in zip(judge.classify(sketches), sketches, strict=True)
         ]
         distance, strokes = frechet(reference, judge.embed(sketches)), np.mean([len(s.strokes) for s in sketches])
-        print(
-            f"{name}: distance {distance:.2f}, top-1 {np.mean(named):.1%}, {strokes:.1f} strokes, {len(sketches):,} sketches",
-            flush=True,
-        )
+        scores = f"distance {distance:.2f}, top-1 {np.mean(named):.1%}, {strokes:.1f} strokes"
+        print(f"{name}: {scores}, {len(sketches):,} sketches", flush=True)
 
     others = real_sketches(generator, arguments.data, "train", arguments.per_class)
     report("real training sketches", [sketch for label in real for sketch in others[label][: len(real[label])]])

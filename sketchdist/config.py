@@ -69,7 +69,7 @@ def parse(text: bytes, name: str, overrides: Sequence[str] = ()) -> Job:
     values = _yaml(text, name)
     if not isinstance(values, dict):
         raise UserError(f"{name} is not a job file: it should be YAML with keys such as `task`, `output` and `data`.")
-    values = _nested(values)
+    values = _nested(values, name)
     given = {override.partition("=")[0].strip() for override in overrides}
     if given & {"train.steps", "train.minutes"} and isinstance(values.get("train"), dict):
         values["train"] = {k: v for k, v in values["train"].items() if k not in ("steps", "minutes")}  # a new length
@@ -110,9 +110,7 @@ def check(kind: type[S], values: dict[str, Any], name: str) -> S:
 
 
 def dump(job: Job) -> str:
-    return yaml.safe_dump(
-        job.model_dump(mode="json"), sort_keys=False, allow_unicode=True, default_flow_style=None, width=120
-    )
+    return yaml.safe_dump(job.model_dump(mode="json"), sort_keys=False, default_flow_style=None, width=120)
 
 
 def _yaml(text: bytes | str, name: str) -> Any:
@@ -139,13 +137,19 @@ def _yaml(text: bytes | str, name: str) -> Any:
     return value
 
 
-def _nested(values: dict[Any, Any]) -> dict[str, Any]:
+def _nested(values: dict[Any, Any], name: str) -> dict[str, Any]:
     """Reads `train.steps: 10` as it would be read on the command line."""
     result = {str(key): value for key, value in values.items() if "." not in str(key)}
     for key, value in values.items():
         if "." in str(key):
+            if _has(result, key.split(".")):
+                raise UserError(f"{name}: {key} is given twice.")
             result = _merged(result, key.split("."), value)
     return result
+
+
+def _has(values: Any, path: list[str]) -> bool:
+    return not path or (isinstance(values, dict) and path[0] in values and _has(values[path[0]], path[1:]))
 
 
 def _merged(values: Any, path: list[str], value: Any) -> Any:

@@ -21,6 +21,9 @@ ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
 CLASSES = ("ring", "zigzag", "cross")
 DEVICE = torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
+SHORT = ["data.source=shapes", "cluster.device=cpu", "cluster.cpus_per_worker=1", "model.size=tiny", "train.steps=40"]
+SHORT += ["train.batch_size=11", "train.warmup_steps=5", "train.log_every=1", "train.precision=fp32"]
+"""Overrides for a job of a few seconds, on the `project` fixture's sketches."""
 DEGENERATE = [[[[5, 5]]], [[[1, 1], [1, 1]]], [[[0, 7], [255, 7]]]]
 
 
@@ -88,11 +91,15 @@ def passes_of(task, items, size=None, *, fixed=False, training=True, first_key=0
 def command(*words, cwd=ROOT, code=0, program="sketchdist", **options):
     """Runs an installed program, and checks its exit status. A user's mistake must come without a traceback."""
     done = subprocess.run(
-        [BIN / program, *map(str, words)], cwd=cwd, capture_output=True, text=True, timeout=600, **options
+        [BIN / program, *map(str, words)], cwd=cwd, capture_output=True, text=True, timeout=180, **options
     )
     assert done.returncode == code, done.stdout + done.stderr
     assert "Traceback" not in done.stdout + done.stderr
     return done
+
+
+def losses(run):
+    return {row["step"]: row["loss"] for row in metrics(run)}
 
 
 def metrics(run):

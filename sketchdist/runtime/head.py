@@ -26,6 +26,11 @@ class Head(BaseModel):
     dashboard: str
     home: str
 
+    @property
+    def alias(self) -> str:
+        """`address`, spelt so that Ray's commands do not swap it for the machine's own, where nothing listens."""
+        return self.address.replace("127.0.0.1", "[::ffff:127.0.0.1]")
+
     def process(self) -> psutil.Process | None:
         with suppress(psutil.Error):
             process = psutil.Process(self.pid)
@@ -76,6 +81,7 @@ def up(cpus: int | None = None) -> Head:
                 down()
                 raise UserError(f"Ray did not start. The end of {log}:\n{log.read_text(errors='replace')[-1500:]}")
             time.sleep(0.1)
+        _latest_head_note().write_text(head.alias)
         return head
 
 
@@ -92,13 +98,18 @@ def down() -> Head | None:
             with suppress(psutil.NoSuchProcess):  # psutil checks that the pid is still the same process
                 member.kill()
         # Ray leaves its note of the latest head behind, and `ray` commands would wait on that dead address.
-        from ray._common.utils import get_ray_address_file
-
-        note = Path(get_ray_address_file(None))
-        if note.exists() and note.read_text().strip() == head.address:
+        note = _latest_head_note()
+        if note.exists() and note.read_text().strip() in (head.address, head.alias):
             note.unlink()
     _state().unlink(missing_ok=True)
     return head
+
+
+def _latest_head_note() -> Path:
+    """Where `ray job submit` looks for a cluster."""
+    from ray._common.utils import get_ray_address_file
+
+    return Path(get_ray_address_file(None))
 
 
 def _state() -> Path:

@@ -46,10 +46,22 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 @contextmanager
+def on_loopback() -> Iterator[None]:
+    """Inside this, Ray takes 127.0.0.1 as it is. Otherwise it puts the machine's own address in its place."""
+    from ray._private import ray_constants
+
+    clustered, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+    try:
+        yield
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = clustered
+
+
+@contextmanager
 def private_ray() -> Iterator[None]:
     """Start a head inside this. It has token authentication, with the user's token, which is made if there is none."""
-    with environment(ENVIRONMENT):
-        from ray._private import ray_constants, services
+    with environment(ENVIRONMENT), on_loopback():
+        from ray._private import services
         from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 
         ensure_token_if_auth_enabled(create_token_if_missing=True)
@@ -58,19 +70,18 @@ def private_ray() -> Iterator[None]:
         apart = {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}
         if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & set(os.environ):
             apart["RAY_AUTH_TOKEN_PATH"] = str(Path.home() / ".ray" / "auth_token")
-        start_dashboard, clustered = services.start_api_server, ray_constants.ENABLE_RAY_CLUSTER
+        start_dashboard = services.start_api_server
 
         @functools.wraps(start_dashboard)
         def start_apart(*arguments: Any, **options: Any) -> Any:
             with environment(apart):
                 return start_dashboard(*arguments, **options)
 
-        # The constant is read from the environment on import, which may have been before this.
-        services.start_api_server, ray_constants.ENABLE_RAY_CLUSTER = start_apart, False
+        services.start_api_server = start_apart
         try:
             yield
         finally:
-            services.start_api_server, ray_constants.ENABLE_RAY_CLUSTER = start_dashboard, clustered
+            services.start_api_server = start_dashboard
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from typing import Any
 
 from sketchdist.errors import UserError
 from sketchdist.monitoring.progress import say
-from sketchdist.runtime import private
+from sketchdist.runtime import head, private
 
 QUIET = {
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
@@ -32,6 +32,9 @@ def connected() -> Iterator[None]:
             address = _existing_cluster()
             if address is None:
                 stack.enter_context(private.private_ray())
+            elif (ours := head.running()) and address in (ours.address, ours.alias):
+                address = ours.address
+                stack.enter_context(private.on_loopback())
             options: dict[str, Any] = {} if address else {"include_dashboard": False}
             try:
                 ray.init(address or "local", log_to_driver=False, logging_level=logging.ERROR, **options)
@@ -53,12 +56,13 @@ def _existing_cluster() -> str | None:
     if address := os.environ.get("RAY_ADDRESS"):
         if address.startswith(("http://", "https://", "ray://")):
             raise UserError("RAY_ADDRESS names a remote cluster. Send the job with `ray job submit`, or unset it.")
-        return None if address == "local" else address
+        if address != "auto":
+            return None if address == "local" else address
     try:
         host, _, port = (read_ray_address() or "").rpartition(":")
-        socket.create_connection((host.strip("[]"), int(port)), timeout=2).close()
+        socket.create_connection((host.strip("[]").removeprefix("::ffff:"), int(port)), timeout=2).close()
     except (OSError, ValueError):
-        return None
+        return address or None
     return f"{host}:{port}"
 
 

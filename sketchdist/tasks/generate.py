@@ -17,7 +17,7 @@ from sketchdist.sketch.types import Sketches
 from sketchdist.tasks.base import Pass, Task, padded
 from sketchdist.tasks.generator import Generator
 
-PREVIEW_ROWS, PREVIEW_COLUMNS = 10, 8
+PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_STEPS = 10, 8, 100
 
 
 class Generate(Task):
@@ -61,6 +61,7 @@ class Generate(Task):
         classes = len(self.card.classes)
         rows = min(classes, PREVIEW_ROWS) if classes > 1 else 3
         labels = np.repeat([math.floor(row * classes / rows) for row in range(rows)], PREVIEW_COLUMNS)
-        sketches = list(Generator(self.card, self.settings, model).draw(labels, seed=0))
+        steps = min(self.settings.sampler_steps, PREVIEW_STEPS)
+        sketches = list(Generator(self.card, self.settings, model).draw(labels, 0, steps))
         caption = f"step {step:,}" + ", trained on synthetic doodles" * self.card.synthetic
         return render.sheet(sketches, PREVIEW_COLUMNS, caption=caption)

@@ -65,6 +65,7 @@ class Generator(Trained):
             raise UserError("steps must be from 1 to 1,000, guidance 0 or more, and batch_size 1 or more.")
         if guidance != 1 and settings.label_dropout == 0:
             raise UserError("This model was trained without label_dropout, so its guidance must be 1.")
+        guidance = guidance if len(self.classes) > 1 else 1.0  # with one class there is nothing to be guided towards
         size = batch_size or (GPU_BATCH if self.abilities.gpu else CPU_BATCH)
         compile = len(labels) * steps >= WORTH_COMPILING if compile is None else compile
         capture = self.abilities.gpu and len(labels) >= size
