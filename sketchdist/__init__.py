@@ -35,9 +35,14 @@ def run(job: str | os.PathLike[str], overrides: Mapping[str, Any] | Sequence[str
 
     if isinstance(overrides, Mapping):
         overrides = [
-            f"{key}={json.dumps(value, default=os.fspath, ensure_ascii=False)}" for key, value in overrides.items()
+            f"{key}={json.dumps(value, default=_plain, ensure_ascii=False)}" for key, value in overrides.items()
         ]
     return run(os.fspath(job), [overrides] if isinstance(overrides, str) else overrides)
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy value or a path as JSON can hold it."""
+    return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
 
 
 def __getattr__(name: str) -> Any:

@@ -70,7 +70,7 @@ def parse(text: bytes, name: str, overrides: Sequence[str] = ()) -> Job:
     if not isinstance(values, dict):
         raise UserError(f"{name} is not a job file: it should be YAML with keys such as `task`, `output` and `data`.")
     values = _nested(values, name)
-    given = {override.partition("=")[0].strip() for override in overrides}
+    given = {key.strip() for key, _, text in (word.partition("=") for word in overrides) if text.strip() != "null"}
     if given & {"train.steps", "train.minutes"} and isinstance(values.get("train"), dict):
         values["train"] = {k: v for k, v in values["train"].items() if k not in ("steps", "minutes")}  # a new length
     values = with_overrides(values, overrides)

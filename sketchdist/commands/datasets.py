@@ -14,9 +14,15 @@ from sketchdist.shards.manifest import Manifest
 from sketchdist.shards.settings import Data
 from sketchdist.sketch.types import Sketch
 
+SETTLED_BY_SHARDING = {"valid_share", "test_share", "unrecognized"}
+
 
 def find(data: Data) -> inputs.Inputs:
     found = inputs.find(data)
+    for dataset in found.datasets if len(found.datasets) == len(data.source) else ():
+        for key in data.model_fields_set & SETTLED_BY_SHARDING:
+            if getattr(data, key) != dataset.manifest.recipe[key]:
+                warn(f"{dataset.uri} is a dataset, so it keeps its own {key}, {dataset.manifest.recipe[key]}.")
     if found.ignored:
         warn(describe.ignored(found.ignored))
     return found

@@ -7,6 +7,7 @@ import orjson
 from sketchdist import config, storage
 from sketchdist.config import TrainingJob
 from sketchdist.errors import UserError
+from sketchdist.monitoring.progress import say
 from sketchdist.stored import Record
 from sketchdist.tasks.card import Card
 from sketchdist.training.checkpoints import Checkpoint, Checkpoints
@@ -25,11 +26,8 @@ class Run(Record):
 
 class RunFolder:
     def __init__(self, uri: str, fingerprint: str, init_sha256: str | None) -> None:
-        self.uri, self.run, self.checkpoints = (
-            uri,
-            Run(fingerprint=fingerprint, init_sha256=init_sha256),
-            Checkpoints(uri),
-        )
+        self.uri, self.checkpoints = uri, Checkpoints(uri)
+        self.run = Run(fingerprint=fingerprint, init_sha256=init_sha256)
         self.earlier: Any = None
 
     def reconcile(self, job: TrainingJob[Any]) -> TrainingJob[Any]:
@@ -60,30 +58,25 @@ class RunFolder:
             )
         return job.model_copy(update=sections)
 
-    def result(self, job: TrainingJob[Any]) -> dict[str, Any]:
-        """Of the finished run of this job's length, or empty."""
-        earlier, uri = self.earlier, self._path("result.json")
+    def is_finished(self, job: TrainingJob[Any]) -> bool:
+        """Whether the run has been taken to this job's length."""
+        earlier = self.earlier
         same = earlier and (earlier.train.steps, earlier.train.minutes) == (job.train.steps, job.train.minutes)
-        return orjson.loads(storage.read(uri)) if same and storage.exists(uri) else {}
+        return bool(same) and storage.exists(self._path("result.json"))
+
+    def result(self) -> dict[str, Any]:
+        return orjson.loads(storage.read(self._path("result.json")))
 
     def claim(self) -> None:
         self.run.save(self.uri)
 
-    def begin(self, job: TrainingJob[Any], resume: Checkpoint | None) -> None:
-        """Clears what the steps to come will replace. The model stays until there is a newer one."""
+    def resume_point(self, job: TrainingJob[Any]) -> Checkpoint | None:
+        resume = self.checkpoints.resume_point(job.train, say)
         if not resume and storage.exists(self._path("result.json")):
             raise UserError(
                 f"{self.uri} has no checkpoint from before its decay, so it cannot be extended. Choose another output."
             )
-        step = resume.position.step if resume else 0
-        storage.remove(self._path("result.json"))
-        self.checkpoints.remove_after(step)
-        for entry in storage.walk(self._path("samples")):
-            number = entry.uri.removeprefix(self._path("samples", "step-")).removesuffix(".png")
-            if number.isdecimal() and int(number) > step:
-                storage.remove(entry.uri)
-        storage.write(self._path("job.yaml"), config.dump(job))
-        self.earlier = job
+        return resume
 
     def _data_changes(self, job: TrainingJob[Any]) -> list[str]:
         stored = Run.load(self.uri)

@@ -5,7 +5,7 @@ from typing import Any
 from sketchdist import storage
 from sketchdist.commands import datasets, describe
 from sketchdist.commands.run_folder import RunFolder
-from sketchdist.config import TrainingJob, check
+from sketchdist.config import TrainingJob, check, dump
 from sketchdist.errors import UserError
 from sketchdist.monitoring.progress import clock, say
 from sketchdist.runtime import placement, places
@@ -29,6 +29,7 @@ def train(job: TrainingJob[Any], dry_run: bool) -> dict[str, Any]:
             )
         say("The source is a dataset, so its own preprocessing and splits apply.")
         job = job.model_copy(update={"data": found.data})
+    check(type(job.model), job.model.settled(False, [0, 1]), "model")  # every size has as many levels
     job.model.check_preprocess(job.data.preprocess)
     if ":" in job.model.name:
         from sketchdist.tasks.base import network_class
@@ -37,15 +38,16 @@ def train(job: TrainingJob[Any], dry_run: bool) -> dict[str, Any]:
     folder = RunFolder(job.output, found.fingerprint(), Card.load(init).sha256 if init else None)
     with storage.exclusive(job.output, wait=False):
         job = folder.reconcile(job)
-        if result := folder.result(job):
+        if folder.is_finished(job):
             say("This run is finished. Raise train.steps or train.minutes to extend it.")
         else:
-            resume = folder.checkpoints.resume_point(job.train, say)
+            resume = folder.resume_point(job)
             if dry_run:
                 say(f"The keys and sources are good. It starts at step {resume.position.step if resume else 0}.")
+                say("The sketches themselves were not read. `sketchdist inspect` does that, and lists their classes.")
                 return {}
             _launch(job, found, folder, resume, init)
-            result = folder.result(job)
+        result = folder.result()
     _conclude(job, result)
     return result | {"output": job.output}
 
@@ -66,17 +68,14 @@ def _launch(
             raise UserError(
                 "The data has no training sketches. Add some, or lower data.valid_share and data.test_share."
             )
+        job.model.check_classes(dataset.manifest.classes)
         job = _settled(job, where, dataset)
         say(f"Model: {job.model.name} ({job.model.size}), batch {job.train.batch_size}, lr {job.train.lr:g}")
         if resume:
             say(f"Resuming from step {resume.position.step:,}.")
-        folder.begin(job, resume)
         from sketchdist.runtime import trainer
 
-        card = _card(job, dataset)
-        trainer.train(
-            Plan(job.output, dataset.uri, job.data.cache_gb * 1e9, card, job.train, job.checkpoint, resume, init), where
-        )
+        trainer.train(_plan(job, dataset, resume, init), where)
 
 
 def _from_model(job: TrainingJob[Any], init: str) -> TrainingJob[Any]:
@@ -110,19 +109,22 @@ def _settled(job: TrainingJob[Any], where: placement.Placement, dataset: Dataset
     return job.model_copy(update={"model": model, "train": train})
 
 
-def _card(job: TrainingJob[Any], dataset: Dataset) -> Card:
+def _plan(job: TrainingJob[Any], dataset: Dataset, resume: Checkpoint | None, init: str | None) -> Plan:
     manifest = dataset.manifest
     shards = [shard for shard in manifest.shards if shard.split == "train"]
-    return Card(
+    card = Card(
         task=job.task,
         settings=job.model.model_dump(mode="json", exclude={"init"}),
         classes=manifest.classes,
         synthetic=manifest.synthetic,
         recipe=manifest.recipe,
         fingerprint=manifest.fingerprint,
+        train_shapes=manifest.train_shapes,
         mean_strokes=sum(shard.strokes for shard in shards) / manifest.size("train"),
         mean_points=sum(shard.points for shard in shards) / manifest.size("train"),
     )
+    cache_bytes = job.data.cache_gb * 1e9
+    return Plan(dump(job), job.output, dataset.uri, cache_bytes, card, job.train, job.checkpoint, resume, init)
 
 
 def _conclude(job: TrainingJob[Any], result: dict[str, Any]) -> None:
@@ -131,4 +133,5 @@ def _conclude(job: TrainingJob[Any], result: dict[str, Any]) -> None:
     for title, name in (("Samples", "samples/latest.png"), ("Report", "report.html")):
         if storage.exists(storage.join(job.output, name)):
             say(f"{title + ':':<9}{storage.join(job.output, name)}")
-    say(f"Model:   {storage.join(job.output, 'model')}")
+    best = f" (the best on validation, from step {result['model_step']:,})" * (result["model_step"] != result["step"])
+    say(f"Model:   {storage.join(job.output, 'model')}{best}")

@@ -41,6 +41,9 @@ class ModelSettings(Section):
         chosen = {"size": size} | self._preset(size, stroke_counts)
         return {key: chosen.get(key, value) if value == "auto" else value for key, value in self}
 
+    def check_classes(self, classes: list[str]) -> None:
+        """Refuses classes from which there is nothing to learn."""
+
     def check_preprocess(self, preprocess: Preprocess) -> None:
         """Refuses preprocessing that removes what the model is meant to see."""
 

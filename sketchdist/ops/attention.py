@@ -44,16 +44,19 @@ def plain_vector_attention(
         d = (gather(position) + (bias - position)[:, None]).relu()
         logits = ((q[:, None] - gather(k) + d).relu() @ rho.T).transpose(1, 2)
         weights = logits.masked_fill(absent, -1e30).softmax(2) * ~absent  # [N, G, K]
-        return _weighted_sum(weights, v, rows).to(dtype), (weights @ d).to(dtype)
+        weighted_sum = _weighted_sum if v.is_cpu else _bag_sum  # which differ only in how they find gradients
+        return weighted_sum(weights, v, rows).to(dtype), (weights @ d).to(dtype)
 
 
-@torch.library.custom_op("sketchdist::weighted_sum", mutates_args=())
-def _weighted_sum(weights: Tensor, v: Tensor, rows: Tensor) -> Tensor:
+def _bag_sum(weights: Tensor, v: Tensor, rows: Tensor) -> Tensor:
     """sum_n weights[i, g(c), n] v[rows[i, n], c]: [N, G, K], [N, C], [N, K] -> [N, C]."""
     groups = weights.shape[1]
     bags = rows.int()[:, None] * groups + torch.arange(groups, dtype=torch.int32, device=v.device)[:, None]
     table, weights = v.reshape(-1, v.shape[1] // groups), weights.flatten(0, 1)
     return F.embedding_bag(bags.flatten(0, 1), table, per_sample_weights=weights, mode="sum").view(v.shape)
+
+
+_weighted_sum = torch.library.custom_op("sketchdist::weighted_sum", _bag_sum, mutates_args=())
 
 
 @torch.library.custom_op("sketchdist::weighted_sum_backward", mutates_args=())

@@ -1,7 +1,6 @@
 """The fast way to call a function on each kind of hardware: bf16, compiled, and replayed as a CUDA graph."""
 
 import os
-import shutil
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor
 
 from sketchdist import storage
+from sketchdist.ops import kernels
 
 
 class Abilities(NamedTuple):
@@ -18,15 +18,18 @@ class Abilities(NamedTuple):
     compiler: bool
     gib: float = 0.0
 
+    @property
+    def graphs(self) -> bool:
+        """Only the Triton kernels can be captured in a CUDA graph, and they need what compiling does."""
+        return self.gpu and self.compiler
+
 
 def abilities(device: torch.device) -> Abilities:
     """What this machine does natively. Emulated bf16 is slower than fp32, and compiling needs a C++ compiler."""
-    compiler = shutil.which(os.environ.get("CXX", "g++")) is not None
     if device.type == "cuda":
-        ampere = torch.cuda.get_device_capability(device) >= (8, 0)
         gpu = torch.cuda.get_device_properties(device)
-        return Abilities(True, gpu.name, ampere, ampere and compiler, gpu.total_memory / 2**30)
-    return Abilities(False, "CPU", torch.cpu._is_avx512_bf16_supported(), compiler)
+        return Abilities(True, gpu.name, gpu.major >= 8, kernels.run_on(device), gpu.total_memory / 2**30)
+    return Abilities(False, "CPU", torch.cpu._is_avx512_bf16_supported(), kernels.has_compiler())
 
 
 def autocast(device: torch.device, bf16: bool) -> torch.autocast:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sketchdist.errors import UserError
-from sketchdist.monitoring.progress import say
+from sketchdist.monitoring.progress import warn
 from sketchdist.runtime import head, private
 
 QUIET = {
@@ -41,7 +41,7 @@ def connected() -> Iterator[None]:
             except (ConnectionError, ray.exceptions.AuthenticationError) as error:
                 raise UserError(f"Could not {f'join Ray at {address}' if address else 'start Ray'}: {error}") from None
             stack.callback(ray.shutdown)
-            say(
+            warn(
                 f"Ray: joined the cluster at {address}"
                 if address
                 else "Ray: started a private local cluster for this job"

@@ -26,6 +26,7 @@ from sketchdist.runtime.session import Carried, Failure
 from sketchdist.training.plan import Plan, Status
 
 WAITING_SECONDS = 30
+STARTED, DONE = range(2)  # what a worker posts, beside text, a `Status` or a `Failure`
 
 
 @ray.remote(num_cpus=0)
@@ -72,7 +73,7 @@ def train(plan: Plan, placement: Placement) -> None:
         raise UserError(listener.failure)
     if crash:
         raise RuntimeError("A worker failed. Run the same command again to resume from the last checkpoint.") from crash
-    if not storage.exists(storage.join(plan.output, "result.json")):  # Ray Train returns quietly after Ctrl-C
+    if not listener.done:  # Ray Train returns quietly after Ctrl-C
         raise KeyboardInterrupt
 
 
@@ -81,7 +82,7 @@ def _work(plan: Plan, placement: Placement, mailbox: Any, carried: Carried) -> N
         mailbox.post.remote(message)
 
     result = carried(partial(_run_loop, plan, placement, tell))
-    ray.get(mailbox.post.remote(result))  # after all that this worker posted before
+    ray.get(mailbox.post.remote(result or DONE))  # after all that this worker posted before
     if result is not None:
         raise UserError(result.message)
 
@@ -92,8 +93,8 @@ def _run_loop(plan: Plan, placement: Placement, tell: Callable[[Any], None]) -> 
 
     from sketchdist.training.loop import Loop
 
-    tell(None)
-    for uri in (storage.join(plan.output, "job.yaml"), storage.join(plan.dataset, "manifest.json")):
+    tell(STARTED)
+    for uri in (storage.join(plan.output, "run.json"), storage.join(plan.dataset, "manifest.json")):
         if not storage.exists(uri):
             raise UserError(
                 f"The worker on {socket.gethostname()} cannot see {uri}. On a cluster of several machines, output and "
@@ -104,9 +105,7 @@ def _run_loop(plan: Plan, placement: Placement, tell: Callable[[Any], None]) -> 
     try:
         Loop(plan, ray.train.torch.get_device() if placement.gpu else torch.device("cpu"), tell).run()
     except torch.OutOfMemoryError:
-        raise UserError(
-            "The GPU ran out of memory. Lower train.micro_batch, which leaves the results as they are."
-        ) from None
+        raise UserError("The GPU ran out of memory. Lower train.micro_batch, which keeps the global batch.") from None
 
 
 def _keep_freed_memory() -> None:
@@ -121,6 +120,7 @@ class _Listener(threading.Thread):
     def __init__(self, mailbox: Any, placement: Placement) -> None:
         super().__init__(daemon=True)
         self.mailbox, self.placement, self.failure = mailbox, placement, ""
+        self.done = False
         self.stopping = threading.Event()
 
     def run(self) -> None:
@@ -134,8 +134,9 @@ class _Listener(threading.Thread):
                         progress.show(message.done, message.detail)
                     elif isinstance(message, Failure):
                         self.failure = self.failure or message.message
-                    elif message:
+                    elif isinstance(message, str):
                         say(message)
+                    self.done |= message == DONE
                 if not heard and time.monotonic() > remind:
                     cause = "the autoscaler to add nodes" if self.placement.must_grow else "the cluster to have room"
                     say(f"Waiting for {cause} for {self.placement}.")

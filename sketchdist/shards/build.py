@@ -13,7 +13,7 @@ import numpy as np
 from sketchdist import storage
 from sketchdist.errors import UserError
 from sketchdist.formats.tally import Tally
-from sketchdist.shards import gather, inputs, split
+from sketchdist.shards import gather, inputs, shapes, split
 from sketchdist.shards.dataset import Dataset
 from sketchdist.shards.manifest import Manifest
 from sketchdist.shards.scatter import LEFT_OUT, OVER_LIMIT, Piece, Scattered
@@ -126,6 +126,7 @@ def _assemble(found: inputs.Inputs, pieces: list[Scattered], fingerprint: str, o
         classes=classes,
         counts={name: counts[name].tolist() for name in SPLITS},
         stroke_counts=np.trim_zeros(np.sum([shard.stroke_counts for shard in shards], 0), "b").tolist(),
+        train_shapes=shapes.merge(shard.train_shapes for shard in shards),
         tally=tally.to_json(),
         shards=[shard.shard for shard in shards if shard.shard],
     )

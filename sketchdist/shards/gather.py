@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from sketchdist import storage
-from sketchdist.shards import blocks
+from sketchdist.shards import blocks, shapes
 from sketchdist.shards.manifest import MOST_STROKES_COUNTED, Shard
 from sketchdist.shards.scatter import Run
 from sketchdist.shards.settings import SPLITS
@@ -39,6 +39,7 @@ class Slice(NamedTuple):
 class Gathered(BaseModel):
     shard: Shard | None  # None if nothing was left for it
     stroke_counts: list[int]
+    train_shapes: str
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,11 @@ class Gather:
             data, shard = blocks.to_tar(sketches, self.split, self.number)
             storage.write(storage.join(self.out, shard.name), data)
         strokes = np.minimum(np.diff(sketches.sketch_offsets), MOST_STROKES_COUNTED)
-        result = Gathered(shard=shard, stroke_counts=np.bincount(strokes, minlength=MOST_STROKES_COUNTED + 1).tolist())
+        result = Gathered(
+            shard=shard,
+            stroke_counts=np.bincount(strokes, minlength=MOST_STROKES_COUNTED + 1).tolist(),
+            train_shapes=shapes.sample(sketches) if self.split == "train" else "",
+        )
         storage.write(record, result.model_dump_json())
         return result
 

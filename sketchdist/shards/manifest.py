@@ -38,6 +38,8 @@ class Manifest(Record):
     """For each split, the number of sketches of each class."""
     stroke_counts: list[int]
     """How many sketches have 0, 1, 2, ... strokes. The last entry takes in all from `MOST_STROKES_COUNTED` up."""
+    train_shapes: str
+    """A sample of the training sketches, as `shapes.py` makes it."""
     tally: dict[str, Any]
     shards: list[Shard]
 

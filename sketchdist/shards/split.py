@@ -15,8 +15,7 @@ def parts(sketches: Sketches, given: str | None, data: Data) -> np.ndarray:
     """An index into `PARTS` for each sketch, where `given` is the split that its source names."""
     if given in ("valid", "test"):
         return np.full(len(sketches), GIVEN_VALID if given == "valid" else TEST)
-    points = np.ascontiguousarray(sketches.points, np.float64)
-    lots = _shape_hashes(points, sketches.stroke_offsets, sketches.sketch_offsets)
+    lots = shape_hashes(sketches)
     if given == "train":
         return np.where(lots >= 1 - data.valid_share, SPARE, TRAIN)
     return np.select([lots < data.test_share, lots >= 1 - data.valid_share], [TEST, VALID], TRAIN)
@@ -26,9 +25,14 @@ def split_of(part: int, valid_given: bool) -> str:
     return {SPARE: "train" if valid_given else "valid", GIVEN_VALID: "valid"}.get(part, PARTS[part])
 
 
+def shape_hashes(sketches: Sketches) -> np.ndarray:
+    """A number in [0, 1) for each sketch, whatever its label, position, scale, and order of strokes and points."""
+    points = np.ascontiguousarray(sketches.points, np.float64)
+    return _shape_hashes(points, sketches.stroke_offsets, sketches.sketch_offsets)
+
+
 @kernel
 def _shape_hashes(points: np.ndarray, stroke_offsets: np.ndarray, sketch_offsets: np.ndarray) -> np.ndarray:
-    """A number in [0, 1) for each sketch, whatever its label, position, scale, and order of strokes and points."""
     result = np.empty(len(sketch_offsets) - 1)
     for i in range(len(result)):
         sketch = points[stroke_offsets[sketch_offsets[i]] : stroke_offsets[sketch_offsets[i + 1]]]

@@ -23,6 +23,8 @@ class Card(Record):
     recipe: dict[str, Any]
     fingerprint: str
     """Of the dataset that it learnt from, which `recipe` made."""
+    train_shapes: str = ""
+    """A sample of hashes of its training sketches, by which a test set that holds them is noticed."""
     mean_strokes: float
     mean_points: float
     step: int = 0

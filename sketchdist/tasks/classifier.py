@@ -41,10 +41,11 @@ class Classifier(Trained):
 
     def embed(self, sketches: Sketch | Iterable[Sketch]) -> np.ndarray:
         """float32 [sketches, width]: the global feature that the classes are scored from."""
-        parts = [self._map("embed", self._features, chunk) for chunk in _chunks(sketches)]
+        parts = [self._map("embed", self._features, self._preprocess(chunk)) for chunk in _chunks(sketches)]
         return torch.cat([torch.empty(0, self.model.head.in_features), *parts]).numpy()
 
-    def predictions(self, sketches: Sketches) -> list[Prediction]:
+    def predictions(self, sketches: Sketches, *, preprocessed: bool = False) -> list[Prediction]:
+        sketches = sketches if preprocessed else self._preprocess(sketches)
         best = self._map("classify", self._probabilities, sketches).topk(min(5, len(self.classes)))
         return [
             Prediction(self.classes[labels[0]], {self.classes[i]: p for i, p in zip(labels, values, strict=True)})
@@ -63,7 +64,7 @@ class Classifier(Trained):
         mapping = [known.get(class_key(name), 0) for name in dataset.classes]
         count, size = dataset.manifest.size(split), self._batch_size
         compile = count >= WORTH_COMPILING if compile is None else compile
-        capture = self.abilities.gpu and count >= 4 * size
+        capture = self.abilities.graphs and count >= 4 * size
         function = partial(packing.class_measures, self.model, self.settings)
         measure = self.tuned("score", function, compile=compile, capture=capture)
 
@@ -90,7 +91,7 @@ class Classifier(Trained):
 
     def _map(self, name: str, function: Callable[..., Tensor], sketches: Sketches) -> Tensor:
         run = self.tuned(name, function, compile=False, capture=False)
-        return torch.cat([run(*batch[1:]) for batch in self._passes(self._preprocess(sketches), fixed=False)]).cpu()
+        return torch.cat([run(*batch[1:]) for batch in self._passes(sketches, fixed=False)]).cpu()
 
     def _passes(self, sketches: Sketches, *, fixed: bool) -> list[Pass]:
         keys = np.zeros(len(sketches), np.int64)

@@ -1,6 +1,5 @@
 """Drawing with a trained generator."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,7 +7,7 @@ import torch
 
 from sketchdist.errors import UserError
 from sketchdist.models.diffusion import PROCESSES, Sampler
-from sketchdist.models.sdgraph.settings import GeneratorSettings
+from sketchdist.models.sdgraph.settings import MOST_GUIDANCE, GeneratorSettings
 from sketchdist.sketch.keys import SAMPLING, keys
 from sketchdist.sketch.names import find_class
 from sketchdist.sketch.trace import from_grids
@@ -17,6 +16,7 @@ from sketchdist.tasks.base import padded
 from sketchdist.tasks.trained import Trained
 
 CPU_BATCH, GPU_BATCH = 32, 512
+MOST_SKETCHES = 10_000_000
 WORTH_COMPILING = 1_000_000  # sketches times sampler steps; compiling takes about a minute
 
 
@@ -42,8 +42,8 @@ class Generator(Trained):
         return list(self.draw(self.labels(count, label), seed, steps, guidance, batch_size, compile))
 
     def labels(self, count: int, label: str | None) -> np.ndarray:
-        if count < 0:
-            raise UserError(f"The count of sketches cannot be {count}.")
+        if not 0 <= count <= MOST_SKETCHES:
+            raise UserError(f"The count must be from 0 to {MOST_SKETCHES:,}. For more, use further seeds.")
         if label is None:
             return np.arange(count) % len(self.classes)
         return np.full(count, find_class(label, self.classes))
@@ -61,14 +61,16 @@ class Generator(Trained):
         settings = self.settings
         steps = settings.sampler_steps if steps is None else steps
         guidance = settings.guidance if guidance is None else guidance
-        if not (1 <= steps <= 1000 and 0 <= guidance < math.inf and (batch_size is None or batch_size > 0)):
-            raise UserError("steps must be from 1 to 1,000, guidance 0 or more, and batch_size 1 or more.")
+        if not (1 <= steps <= 1000 and 0 <= guidance <= MOST_GUIDANCE and (batch_size is None or batch_size > 0)):
+            raise UserError(
+                f"steps must be from 1 to 1,000, guidance from 0 to {MOST_GUIDANCE}, and batch_size 1 or more."
+            )
         if guidance != 1 and settings.label_dropout == 0:
             raise UserError("This model was trained without label_dropout, so its guidance must be 1.")
         guidance = guidance if len(self.classes) > 1 else 1.0  # with one class there is nothing to be guided towards
         size = batch_size or (GPU_BATCH if self.abilities.gpu else CPU_BATCH)
         compile = len(labels) * steps >= WORTH_COMPILING if compile is None else compile
-        capture = self.abilities.gpu and len(labels) >= size
+        capture = self.abilities.graphs and len(labels) >= size
         sampler = Sampler(PROCESSES[settings.process], self.model, guidance, len(self.classes))
         step = self.tuned(guidance, sampler.step, compile=compile, capture=capture)
 
@@ -85,6 +87,10 @@ class Generator(Trained):
         grids = start(0) if len(labels) else torch.empty(0)
         for at in range(0, len(labels), size):
             finished = grids.cpu().numpy()
+            if not np.isfinite(finished).all():
+                raise UserError(
+                    "The model drew coordinates that are not finite. Lower the guidance, or train it further."
+                )
             if at + size < len(labels):
                 grids = start(at + size)  # a GPU draws the next batch while this one is traced
             for i, strokes in enumerate(from_grids(finished, padded=settings.layout == "padded"), at):

@@ -36,7 +36,7 @@ class Trained:
             with tuned.autocast(self.device, self.bf16):
                 return function(*tensors)
 
-        key = (name, compile and self.abilities.compiler, capture and self.abilities.gpu)
+        key = (name, compile and self.abilities.compiler, capture and self.abilities.graphs)
         if key not in self._tuned:
             self._tuned[key] = torch.no_grad()(
                 tuned.Replayed(tuned.compiled(cast) if key[1] else cast, self.device, key[2])

@@ -90,8 +90,11 @@ class Loop:
 
             step, seconds = self.at.step + 1, self.at.seconds
             if step == first.step + 1:  # the clock starts once the first step has compiled and warmed up
+                self._agree(seconds)
+                if self.recorder:  # only now, so that a job that cannot start leaves the run as it was
+                    self.recorder.begin()
                 began = time.perf_counter()
-            if step == first.step + 1 or self.device.type == "cpu" or step % GPU_CLOCK_STEPS == 0:
+            if self.device.type == "cpu" or step % GPU_CLOCK_STEPS == 0:
                 seconds = self._agree(first.seconds + time.perf_counter() - began)
             self.at = Position(step=step, seconds=seconds)
             done = schedule.progress(train, self.at)

@@ -12,6 +12,8 @@ from sketchdist.training.settings import Checkpointing, Train
 class Plan:
     """A run with its paths absolute, and its model, batch size and learning rate settled."""
 
+    job: str
+    """As YAML, for the run folder."""
     output: str
     dataset: str
     cache_bytes: float

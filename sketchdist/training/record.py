@@ -27,12 +27,22 @@ class Recorder:
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.picture = plan, b""
-        start, uri = plan.resume.position.step if plan.resume else 0, self._path("metrics.jsonl")
+        self.start, uri = plan.resume.position.step if plan.resume else 0, self._path("metrics.jsonl")
         earlier = map(orjson.loads, storage.read(uri).splitlines()) if storage.exists(uri) else []
-        self.rows: list[dict[str, Any]] = [row for row in earlier if row["step"] <= start]
+        self.rows: list[dict[str, Any]] = [row for row in earlier if row["step"] <= self.start]
         self._lines = list(map(orjson.dumps, self.rows))
         self._thread, self._next_write = ThreadPoolExecutor(1), 0.0
         self._waiting: deque[Future[None]] = deque()
+
+    def begin(self) -> None:
+        """Clears what the steps to come will replace. The model stays until there is a newer one."""
+        storage.remove(self._path("result.json"))
+        Checkpoints(self.plan.output).remove_after(self.start)
+        for entry in storage.walk(self._path("samples")):
+            number = entry.uri.removeprefix(self._path("samples", "step-")).removesuffix(".png")
+            if number.isdecimal() and int(number) > self.start:
+                storage.remove(entry.uri)
+        storage.write(self._path("job.yaml"), self.plan.job)
 
     def log(self, row: dict[str, Any]) -> None:
         self.rows.append(row)
@@ -56,13 +66,8 @@ class Recorder:
             self._submit(storage.write, self._path("samples", name), data)
 
     def report(self, summary: str, scores: dict[str, Any]) -> None:
-        rows, picture, title = list(self.rows), self.picture, self.plan.output.rpartition("/")[2]
-
-        def write() -> None:
-            job = storage.read(self._path("job.yaml")).decode()
-            storage.write(self._path("report.html"), report.page(title, summary, rows, scores, picture, job))
-
-        self._submit(write)
+        parts = (self.plan.output.rpartition("/")[2], summary, list(self.rows), scores, self.picture, self.plan.job)
+        self._submit(lambda: storage.write(self._path("report.html"), report.page(*parts)))
 
     def finish(self, result: dict[str, Any]) -> None:
         """result.json comes last, and marks the run as finished."""

@@ -50,5 +50,5 @@ def choose(train: Train, at: Position, workers: int, parameters: int, able: Abil
         micro_batch=math.ceil(share / passes),
         bf16=pays_bf16 if train.precision == "auto" else train.precision == "bf16",
         compile=able.compiler and long if train.compile == "auto" else train.compile,
-        cuda_graph=able.gpu and train.cuda_graph,
+        cuda_graph=able.graphs and train.cuda_graph,
     )

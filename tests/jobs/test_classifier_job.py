@@ -68,6 +68,22 @@ def test_evaluate_matches_classes_by_name_and_scores_all_of_a_source_without_spl
     assert evaluate(trained, tmp_path, "classes=zigzag")["sketches"] == 15
 
 
+def test_evaluate_never_passes_training_sketches_off_as_test(project, trained, tmp_path):
+    assert evaluate(trained, project / "shapes")["trained_on"] == 0
+    helpers.write_ndjson(tmp_path / "flat" / "all.ndjson", helpers.sketches(300))
+    helpers.write_ndjson(tmp_path / "named" / "test" / "all.ndjson", helpers.sketches(300))
+    for source in ("flat", "named"):
+        assert (
+            "was trained on about" in helpers.command("evaluate", trained, "--data", tmp_path / source, code=2).stderr
+        )
+    forced = evaluate(trained, tmp_path / "named", "split=test")
+    assert (forced["sketches"], forced["trained_on"]) == (300, pytest.approx(0.95, abs=0.04))
+
+
+def test_a_classifier_needs_classes(project, cluster, tmp_path):
+    assert "only the class 'ring'" in run(project, tmp_path, "data.classes=ring", code=2)
+
+
 def test_fine_tuning_on_s3_keeps_known_classes_and_treats_names_as_text(project, trained, s3, tmp_path):
     names = HOSTILE | {"ring": "Ring"}
     items = [replace(item, label=names[item.label]) for item in helpers.sketches(90, 3)]
@@ -84,14 +100,16 @@ def test_fine_tuning_on_s3_keeps_known_classes_and_treats_names_as_text(project,
     assert "<script>" not in page and "&lt;script&gt;" in page
     assert SECRET not in said and not any(SECRET.encode() in storage.read(e.uri) for e in storage.walk(f"{s3}/run"))
     assert "finished" in run(project, f"{s3}/run", *overrides)
+    held_out = json.loads(storage.read(f"{s3}/run/result.json"))["scores"]["sketches"]
+    assert evaluate(f"{s3}/run", tmp_path / "all.ndjson")["sketches"] == held_out < 60  # a copy of its own source
     assert "cannot be changed" in run(project, tmp_path / "bigger", *overrides, "model.size=base", code=2)
 
 
 @pytest.mark.parametrize(
     "overrides",
     [
-        ["model.name=resnet18", "model.resolution=32", "cluster.workers=2"],
-        pytest.param(["model.name=resnet34", "model.resolution=32"], marks=pytest.mark.full),
+        ["model.name=resnet18", "model.resolution=48", "cluster.workers=2"],
+        pytest.param(["model.name=resnet34", "model.resolution=48"], marks=pytest.mark.full),
         pytest.param(["model.name=own_network:Means"], marks=pytest.mark.full),
     ],
     ids=lambda overrides: overrides[0],

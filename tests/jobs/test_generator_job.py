@@ -108,6 +108,17 @@ def test_a_rerun_never_changes_a_finished_run(project, unbroken, change, code, m
     assert contents(unbroken.folder) == before
 
 
+def test_an_extension_that_cannot_start_leaves_the_run_finished(project, unbroken, tmp_path):
+    shutil.copytree(unbroken.folder, tmp_path / "run")
+    helpers.command("shard", "shapes", "--out", tmp_path / "data", "preprocess.spacing=null", cwd=project)
+    shard, before = tmp_path / "data" / "train-000000.tar", contents(tmp_path / "run")
+    shard.write_bytes(shard.read_bytes().replace(b"points", b"pointz"))
+    assert f"{shard} is damaged" in run(
+        project, tmp_path / "run", f"data.source={shard.parent}", "train.steps=80", code=2
+    )
+    assert contents(tmp_path / "run") == before
+
+
 def test_a_run_is_known_by_its_data_and_not_by_where_that_is(project, unbroken, tmp_path):
     shutil.copytree(project / "shapes", tmp_path / "moved")
     assert "finished" in run(project, unbroken.folder, f"data.source={tmp_path}/moved")

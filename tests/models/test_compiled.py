@@ -16,7 +16,7 @@ NETWORKS = {
         "generate",
         SMALL | {"attention": "vector", "stroke_sampling": True, "layout": "padded", "process": "ddpm"},
     ),
-    "resnet": ("classify", {"name": "resnet18", "resolution": 32}),
+    "resnet": ("classify", {"name": "resnet18", "resolution": 48}),
 }
 
 

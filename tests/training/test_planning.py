@@ -25,7 +25,7 @@ H100, V100 = Abilities(True, "H100", True, True, 80), Abilities(True, "V100", Fa
         ({}, [HEAD, GPUS, GPUS], [], Placement(16, True, 2, False)),
         ({"device": "cpu"}, [HEAD, GPUS], [], Placement(1, False, 16, False)),
         ({}, [HEAD], [HEAD, Nodes(8, 1, 4)], Placement(1, True, 4, True)),
-        ({"workers": 64}, [HEAD, GPUS], [HEAD, Nodes(16, 8, math.inf)], Placement(64, True, 2, True)),
+        ({"workers": 64}, [HEAD, GPUS], [HEAD, Nodes(16, 8, math.inf)], Placement(64, True, 4, True)),
     ],
 )
 def test_workers_are_fitted_to_the_nodes(settings, present, possible, expected):
@@ -46,7 +46,7 @@ def test_the_tuned_path_is_the_default_where_it_exists_and_repays():
         return tuning.choose(Train(**{"minutes": 3, "batch_size": 5000} | train), Position(), workers, 10**7, able)
 
     assert choose(H100) == tuning.Tuning(5, 1000, bf16=True, compile=True, cuda_graph=True)
-    assert choose(V100, workers=3) == tuning.Tuning(2, 834, bf16=False, compile=False, cuda_graph=True)
+    assert choose(V100, workers=3) == tuning.Tuning(2, 834, bf16=False, compile=False, cuda_graph=False)
     assert not choose(H100, steps=100).compile
     with pytest.raises(UserError, match="V100 has no bf16"):
         choose(V100, precision="bf16")

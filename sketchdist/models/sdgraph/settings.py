@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 from sketchdist.errors import UserError
 from sketchdist.models.settings import ModelSettings, Pace, Size
 from sketchdist.settings import Auto
+from sketchdist.sketch.names import UNLABELLED
 from sketchdist.sketch.settings import Preprocess
 
 Attention = Literal["vector", "dot"]
@@ -17,6 +18,7 @@ Layers = Annotated[int, Field(ge=0, le=64)]
 Stride = Annotated[int, Field(ge=1, le=32)]
 Chance = Annotated[float, Field(ge=0, lt=1)]
 LEVEL_KEYS = ("sparse_widths", "dense_widths", "sparse_layers", "dense_layers", "stroke_strides", "point_strides")
+MOST_GUIDANCE = 100
 POINT_MULTIPLE = 4
 """Packed strokes have a multiple of this many points, so that D-Down never strides across two."""
 
@@ -132,7 +134,7 @@ class GeneratorSettings(SDGraphSettings):
     label_dropout: float = Field(0.1, ge=0, le=1)
     """How often training hides the class, which is what makes guidance possible."""
     sampler_steps: int = Field(16, ge=1, le=1000)
-    guidance: NonNegativeFloat = 1.25
+    guidance: float = Field(1.25, ge=0, le=MOST_GUIDANCE)
     """1 is none. More gives tidier and less varied sketches."""
 
     @model_validator(mode="after")
@@ -184,7 +186,7 @@ class ClassifierSettings(SDGraphSettings):
     """A stroke's neighbours are those drawn before and after it, and an LSTM reads them in order (Table I)."""
     stroke_direction: bool = False
     """Each stroke's first point is doubled, and strokes are never reversed (Table I)."""
-    resolution: int = Field(96, ge=32, le=512)
+    resolution: int = Field(96, ge=48, le=512)
     """Of the pictures that a ResNet sees."""
     augment: Annotated[float, Field(ge=0, le=3)] | Auto = "auto"
     """The strength of random flips, turns, stretches and warps. 0 is none."""
@@ -204,6 +206,14 @@ class ClassifierSettings(SDGraphSettings):
         if POINT_MULTIPLE % self._total_stride():
             raise ValueError(f"the product of point_strides must divide {POINT_MULTIPLE}")
         return self
+
+    def check_classes(self, classes: list[str]) -> None:
+        if len(classes) < 2 or UNLABELLED in classes:
+            found = "sketches without a class" if UNLABELLED in classes else f"only the class {classes[0]!r}"
+            raise UserError(
+                f"A classifier needs two classes or more, and the data has {found}. A sketch's class is its `word`, "
+                "or else the name of its folder or file."
+            )
 
     def check_preprocess(self, preprocess: Preprocess) -> None:
         for key, removed_by in (("stroke_order", "sort_strokes"), ("stroke_direction", "orient_strokes")):
