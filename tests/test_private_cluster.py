@@ -2,12 +2,17 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
+import time
+from contextlib import suppress
 
 import helpers
 import psutil
 import pytest
+
+from sketchdist.runtime import private
 
 
 def test_a_job_starts_its_own_ray_and_leaves_no_process_behind(tmp_path, isolated):
@@ -26,6 +31,7 @@ def test_a_job_starts_its_own_ray_and_leaves_no_process_behind(tmp_path, isolate
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
     result = json.loads(said[-1])
     assert (result["output"], result["step"], result["synthetic"]) == (str(tmp_path / "runs" / "gen"), 3, True)
+    assert not (tmp_path / "runs" / "gen" / "data").exists()  # alone, it uses this machine's cache
     assert "synthetic" in (tmp_path / "runs" / "gen" / "report.html").read_text()
     assert "synthetic" in helpers.command("sample", "runs/gen", "--count", 1, "--out", "new", cwd=tmp_path).stdout
 
@@ -35,6 +41,8 @@ def test_two_nodes_shard_and_train_together(tmp_path, isolated):
     helpers.write_ndjson(tmp_path / "shapes" / "all.ndjson", helpers.sketches(200))
     script = """
 import sys
+import time
+from contextlib import suppress
 import sketchdist
 from sketchdist.runtime import private, sharding
 with private.private_ray():
@@ -61,3 +69,40 @@ with private.private_ray():
     subprocess.run(words, cwd=tmp_path, env=os.environ | {"RAY_TMPDIR": f"{isolated}/two"}, check=True, timeout=300)
     assert len(helpers.losses(tmp_path / "runs" / "gen")) == 40
     assert len(list(tmp_path.glob("runs/gen/data/*/manifest.json"))) == 1
+
+
+@pytest.mark.full
+def test_a_job_waits_for_what_the_autoscaler_can_add_and_no_more(tmp_path, isolated):
+    """Ray's real autoscaler, with its provider that adds nodes on this machine."""
+    try:
+        socket.create_server(("127.0.0.1", 6379)).close()
+    except OSError:
+        pytest.skip("that provider joins its nodes to port 6379, which is in use")
+    kinds = {"head": (0, 0), "worker": (1, 1)}  # CPUs, and the most of them
+    types = {name: {"resources": {"CPU": c}, "node_config": {}, "max_workers": n} for name, (c, n) in kinds.items()}
+    provider = {"type": "fake_multinode", "use_node_id_as_ip": True, "disable_node_updaters": True}
+    provider |= {"disable_launch_config_check": True}
+    config = {"cluster_name": "test", "max_workers": 1, "provider": provider, "head_node_type": "head", "auth": {}}
+    config |= {"available_node_types": types, "upscaling_speed": 1.0, "idle_timeout_minutes": 5, "file_mounts": {}}
+    config |= {f"{kind}_commands": [] for kind in ("initialization", "setup", "head_setup", "worker_setup")}
+    config |= {"head_start_ray_commands": [], "worker_start_ray_commands": [], "cluster_synced_files": []}
+    (tmp_path / "cluster.yaml").write_text(json.dumps(config))
+    variables = os.environ | private.ENVIRONMENT | {"RAY_TMPDIR": f"{isolated}/auto"}
+    fake = {"RAY_FAKE_CLUSTER": "1", "RAY_enable_autoscaler_v2": "0", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
+    words = ["--head", "--block", "--num-cpus=0", "--port=6379", "--include-dashboard=false", "--autoscaling-config"]
+    words = [sys.executable, "-m", private.__name__, *words, tmp_path / "cluster.yaml"]
+    head = psutil.Popen(words, env=variables | fake, stdout=subprocess.DEVNULL)
+    try:
+        while not os.path.exists(f"{isolated}/auto/ray/ray_current_cluster"):
+            assert head.poll() is None
+            time.sleep(0.1)
+        job = ["run", helpers.ROOT / "jobs" / "train_gen.yaml", "train.steps=3"]
+        refusal = helpers.command(*job, "cluster.workers=2", cwd=tmp_path, env=variables, code=2).stderr
+        assert "can never hold more than 1: it has at most 1 CPUs" in refusal
+        said = helpers.command(*job, cwd=tmp_path, env=variables).stdout
+        assert "Waiting for the autoscaler" in said and "Trained 3 steps" in said
+    finally:
+        for process in [*head.children(recursive=True), head]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        head.wait()

@@ -29,7 +29,7 @@ def train(job: TrainingJob[Any], dry_run: bool) -> dict[str, Any]:
             )
         say("The source is a dataset, so its own preprocessing and splits apply.")
         job = job.model_copy(update={"data": found.data})
-    check(type(job.model), job.model.settled(False, [0, 1]), "model")  # every size has as many levels
+    check(type(job.model), job.model.settled(gpu=False), "model")  # every size has as many levels
     job.model.check_preprocess(job.data.preprocess)
     if ":" in job.model.name:
         from sketchdist.tasks.base import network_class
@@ -94,7 +94,9 @@ def _from_model(job: TrainingJob[Any], init: str) -> TrainingJob[Any]:
 
 
 def _settled(job: TrainingJob[Any], where: placement.Placement, dataset: Dataset) -> TrainingJob[Any]:
-    model = check(type(job.model), job.model.settled(where.gpu, dataset.manifest.stroke_counts), "model")
+    model = check(
+        type(job.model), job.model.settled(where.gpu, dataset.manifest.stroke_counts, dataset.classes), "model"
+    )
     pace = model.pace()
     # A small dataset should still make several steps an epoch, and every worker needs a sketch.
     batch = min(

@@ -11,17 +11,17 @@ from sketchdist.ops import noise
 SKETCH, STROKE, SHUFFLE, DROPOUT = range(4)  # streams of noise
 
 
-def distort(points: Tensor, layout: Packed, keys: Tensor, strength: float) -> Tensor:
-    """Flips, turns, shears, stretches, moves and gently bends each sketch, and nudges each stroke."""
+def distort(points: Tensor, layout: Packed, keys: Tensor, strength: float, flip: bool) -> Tensor:
+    """Turns, shears, stretches, moves, gently bends and perhaps mirrors each sketch, and nudges each stroke."""
     sketch, stroke_keys = _strokes(layout, keys)
     draws = (2 * noise.uniform(keys, SKETCH, (16,)) - 1)[sketch][layout.stroke].unbind(-1)
-    flip, turn, shear, wide, tall, right, down, bend_x, bend_y = (strength * draw for draw in draws[:9])
+    side, turn, shear, wide, tall, right, down, bend_x, bend_y = (strength * draw for draw in draws[:9])
     x, y = (points + layout.spread(0.015 * strength * noise.normal(stroke_keys, STROKE, (2,)))).unbind(-1)
     x, y = (
         x + 0.06 * bend_x * torch.sin(2.5 * (draws[9] * x + draws[10] * y) + math.pi * draws[11]),
         y + 0.06 * bend_y * torch.sin(2.5 * (draws[12] * x + draws[13] * y) + math.pi * draws[14]),
     )
-    x, y = torch.where(flip < 0, -x, x) * (0.12 * wide).exp() + 0.1 * shear * y, y * (0.12 * tall).exp()
+    x, y = torch.where((side < 0) & flip, -x, x) * (0.12 * wide).exp() + 0.1 * shear * y, y * (0.12 * tall).exp()
     cos, sin = (0.15 * turn).cos(), (0.15 * turn).sin()
     return torch.stack([cos * x - sin * y + 0.05 * right, sin * x + cos * y + 0.05 * down], -1)
 

@@ -1,5 +1,6 @@
 """What the `model` section of every task shares."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, field_validator
@@ -35,10 +36,10 @@ class ModelSettings(Section):
             raise ValueError(f"there is no network {name!r}.{suggestion(name, cls.NETWORKS)}")
         return name
 
-    def settled(self, gpu: bool, stroke_counts: list[int]) -> dict[str, Any]:
+    def settled(self, gpu: bool, stroke_counts: Sequence[int] = (), classes: Sequence[str] = ()) -> dict[str, Any]:
         """The values with every `auto` chosen, so that a stored model does not depend on today's presets."""
         size = self.size if self.size != "auto" else "base" if gpu else "tiny"
-        chosen = {"size": size} | self._preset(size, stroke_counts)
+        chosen = {"size": size} | self._preset(size, stroke_counts, classes)
         return {key: chosen.get(key, value) if value == "auto" else value for key, value in self}
 
     def check_classes(self, classes: list[str]) -> None:
@@ -50,5 +51,5 @@ class ModelSettings(Section):
     def pace(self) -> Pace:
         raise NotImplementedError
 
-    def _preset(self, size: Size, stroke_counts: list[int]) -> dict[str, Any]:
+    def _preset(self, size: Size, stroke_counts: Sequence[int], classes: Sequence[str]) -> dict[str, Any]:
         raise NotImplementedError

@@ -1,17 +1,16 @@
 """What the connected cluster's nodes have, and which of them can see a place."""
 
-import math
 import uuid
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import ray
-from ray._private.state import state
 
 from sketchdist import storage
+from sketchdist.runtime import autoscaler
 from sketchdist.runtime.placement import Nodes
-from sketchdist.runtime.session import Carried
+from sketchdist.runtime.session import Carried, Failure
 
 NODE_ID = "ray.io/node-id"
 
@@ -22,18 +21,20 @@ def call(carried: Carried, function: Any) -> Any:
 
 
 def present() -> list[Nodes]:
-    return [_nodes(node["Resources"], 1) for node in _alive()]
+    return [Nodes(*(int(node["Resources"].get(kind, 0)) for kind in ("CPU", "GPU"))) for node in _alive()]
 
 
-def possible() -> list[Nodes]:
-    """What the autoscaler may grow to. A cluster without one reports no groups, or only groups with no resources."""
-    config = state.get_cluster_config()
-    groups = [group for group in (config.node_group_configs if config else []) if group.max_count and group.resources]
-    return [_nodes(group.resources, math.inf if group.max_count < 0 else group.max_count) for group in groups]
+def possible() -> list[Nodes] | None:
+    """As `autoscaler.limits` says."""
+    (head,) = [node["NodeID"] for node in _alive() if "node:__internal_head__" in node["Resources"]]
+    context = ray.get_runtime_context()
+    look = partial(autoscaler.limits, context.get_session_name())
+    found = look() if head == context.get_node_id() else ray.get(_on(head, look))
+    return None if isinstance(found, Failure) else found
 
 
 def is_alone() -> bool:
-    return len(_alive()) == 1 and not possible()
+    return len(_alive()) == 1 and possible() == []
 
 
 def seeing(folder: str, files: Sequence[str] = ()) -> list[str]:
@@ -45,7 +46,7 @@ def seeing(folder: str, files: Sequence[str] = ()) -> list[str]:
     storage.write(probe, b"")
     try:
         look = partial(_all_exist, [probe, *files])
-        seen = ray.get([call.options(num_cpus=0, label_selector={NODE_ID: id}).remote(Carried(), look) for id in ids])
+        seen = ray.get([_on(id, look) for id in ids])
     finally:
         storage.remove(probe)
     return [id for id, answer in zip(ids, seen, strict=True) if answer is True]
@@ -59,5 +60,5 @@ def _alive() -> list[dict[str, Any]]:
     return [node for node in ray.nodes() if node["Alive"]]
 
 
-def _nodes(resources: Any, count: float) -> Nodes:
-    return Nodes(int(resources.get("CPU", 0)), int(resources.get("GPU", 0)), count)
+def _on(node: str, function: Any) -> Any:
+    return call.options(num_cpus=0, label_selector={NODE_ID: node}).remote(Carried(), function)

@@ -32,11 +32,15 @@ class Placement:
         return f"{self.workers} worker{'s' * (self.workers > 1)} with {each}{' each' * (self.workers > 1)}"
 
 
-def place(cluster: Cluster, present: list[Nodes], possible: list[Nodes]) -> Placement:
-    """`possible` is the cluster at its autoscaler's limits, and is empty if it has none."""
-    gpu = any(nodes.gpus for nodes in present + possible) if cluster.device == "auto" else cluster.device == "gpu"
+def place(cluster: Cluster, present: list[Nodes], possible: list[Nodes] | None) -> Placement:
+    """`possible` is the cluster at its autoscaler's limits, empty if it has none, and None if they are not known."""
+    gpu = (
+        any(nodes.gpus for nodes in present + (possible or [])) if cluster.device == "auto" else cluster.device == "gpu"
+    )
     most_cpus = MOST_CPUS[gpu] if cluster.cpus_per_worker == "auto" else cluster.cpus_per_worker
     least_cpus = 1 if cluster.cpus_per_worker == "auto" else cluster.cpus_per_worker
+    if possible is None:
+        possible = [Nodes(least_cpus, int(gpu), math.inf)]
 
     def room(groups: list[Nodes], cpus: int) -> float:
         fits = [(min(n.cpus // cpus, n.gpus if gpu else math.inf), n.count) for n in groups]

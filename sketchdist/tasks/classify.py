@@ -33,7 +33,7 @@ class Classify(Task):
         points, stroke_offsets, sketch_offsets, labels, keys = batch
         settings, layout = self.settings, Packed(stroke_offsets, sketch_offsets, len(points))
         if settings.augment:
-            points = augment.distort(points, layout, keys, settings.augment)
+            points = augment.distort(points, layout, keys, settings.augment, settings.flip)
             if not settings.stroke_direction:
                 points = augment.reverse_strokes(points, layout, keys)
         features = packing.encode(model, settings, points, layout, keys)

@@ -16,6 +16,7 @@ from sketchdist.models.raster import REACH, rasterise
 from sketchdist.models.sdgraph.graphs import Graphs
 from sketchdist.models.sdgraph.order import StrokeOrder
 from sketchdist.models.sdgraph.sampling import matching_points
+from sketchdist.models.sdgraph.settings import ClassifierSettings
 from sketchdist.ops.pooling import segment_max
 from sketchdist.sketch.types import Sketch, Sketches
 from sketchdist.tasks.classifier import Classifier
@@ -196,3 +197,11 @@ def test_filters_never_leave_a_sketch_without_an_answer():
     classifier = classifier_of({"min_stroke_length": 0.1})
     predictions = classifier.classify(helpers.awkward())
     assert [sum(prediction.scores.values()) for prediction in predictions] == pytest.approx([1] * 4)
+
+
+@pytest.mark.parametrize(("classes", "mirrored"), [(["Cat", "the_eiffel_tower"], True), (["cat", "left arrow"], False)])
+def test_only_classes_known_to_allow_it_are_mirrored(classes, mirrored):
+    points, layout = packed([Sketch([np.array([[-1.0, 0], [1, 0]])])] * 50)
+    flip = ClassifierSettings().settled(False, (), classes)["flip"]
+    ends = augment.distort(points, layout, torch.arange(50), 1.0, flip)[:, 0].view(50, 2)
+    assert (ends[:, 0] > ends[:, 1]).any() == mirrored

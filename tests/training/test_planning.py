@@ -25,6 +25,7 @@ H100, V100 = Abilities(True, "H100", True, True, 80), Abilities(True, "V100", Fa
         ({}, [HEAD, GPUS, GPUS], [], Placement(16, True, 2, False)),
         ({"device": "cpu"}, [HEAD, GPUS], [], Placement(1, False, 16, False)),
         ({}, [HEAD], [HEAD, Nodes(8, 1, 4)], Placement(1, True, 4, True)),
+        ({"workers": 8, "device": "gpu"}, [HEAD], None, Placement(8, True, 1, True)),
         ({"workers": 64}, [HEAD, GPUS], [HEAD, Nodes(16, 8, math.inf)], Placement(64, True, 4, True)),
     ],
 )

@@ -2,14 +2,16 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from sketchdist.errors import UserError
+from sketchdist.formats import quickdraw
 from sketchdist.models.settings import ModelSettings, Pace, Size
 from sketchdist.settings import Auto
-from sketchdist.sketch.names import UNLABELLED
+from sketchdist.sketch.names import UNLABELLED, class_key
 from sketchdist.sketch.settings import Preprocess
 
 Attention = Literal["vector", "dot"]
@@ -156,7 +158,7 @@ class GeneratorSettings(SDGraphSettings):
         lr = {"tiny": 3e-3, "small": 1.5e-3, "base": 1e-3}.get(self.size, 6e-4)
         return Pace(lr=lr, cpu_batch=64, gpu_batch=256)
 
-    def _preset(self, size: Size, stroke_counts: list[int]) -> dict[str, Any]:
+    def _preset(self, size: Size, stroke_counts: Sequence[int], classes: Sequence[str]) -> dict[str, Any]:
         most = sum(total < 0.98 * sum(stroke_counts) for total in itertools.accumulate(stroke_counts))
         return GENERATORS[size] | {"rows": min(max(4 * math.ceil(most / 4), 8), 64)}
 
@@ -167,7 +169,7 @@ class ClassifierSettings(SDGraphSettings):
         "resnet18": "sketchdist.models.baselines.resnet:ResNet",
         "resnet34": "sketchdist.models.baselines.resnet:ResNet",
     }
-    TRAINING_KEYS: ClassVar[set[str]] = {"init", "label_smoothing", *LIGHT}
+    TRAINING_KEYS: ClassVar[set[str]] = {"init", "flip", "label_smoothing", *LIGHT}
     """The keys that leave the network as it is, and so may differ from those of the `init` model."""
 
     init: str | None = None
@@ -189,7 +191,9 @@ class ClassifierSettings(SDGraphSettings):
     resolution: int = Field(96, ge=48, le=512)
     """Of the pictures that a ResNet sees."""
     augment: Annotated[float, Field(ge=0, le=3)] | Auto = "auto"
-    """The strength of random flips, turns, stretches and warps. 0 is none."""
+    """The strength of random turns, stretches and warps. 0 is none."""
+    flip: bool | Auto = "auto"
+    """Mirrors half the sketches. `auto` does so only for Quick, Draw!'s categories, as others may be `b` and `d`."""
     stroke_dropout: Chance | Auto = "auto"
     erase: Chance | Auto = "auto"
     """The share of sketches that have a patch rubbed out."""
@@ -233,5 +237,6 @@ class ClassifierSettings(SDGraphSettings):
     def pace(self) -> Pace:
         return Pace(lr=3e-3 / (4 if self.init else 1), cpu_batch=128, gpu_batch=1024)
 
-    def _preset(self, size: Size, stroke_counts: list[int]) -> dict[str, Any]:
-        return CLASSIFIERS[size] | (LIGHT if size in ("tiny", "small") else HEAVY)
+    def _preset(self, size: Size, stroke_counts: Sequence[int], classes: Sequence[str]) -> dict[str, Any]:
+        flip = set(map(class_key, classes)) <= set(map(class_key, quickdraw.categories()))
+        return CLASSIFIERS[size] | (LIGHT if size in ("tiny", "small") else HEAVY) | {"flip": flip}
