@@ -76,7 +76,6 @@ def task_of(name, recipe=None, /, *, lively=True, **settings):
     for parameter in task.model.parameters():
         if lively and not parameter.any():
             torch.nn.init.normal_(parameter, std=0.05)
-    task.averaged.load_state_dict(task.model.state_dict())
     return task
 
 

@@ -19,7 +19,6 @@ data:
 model:
   size: base
   label_smoothing: 0
-  self_distillation: 0
   erase: 0
   stroke_dropout: 0
   augment: 1

@@ -1,6 +1,5 @@
 """What the loop needs from a task."""
 
-import copy
 import os
 import pkgutil
 import sys
@@ -33,8 +32,6 @@ class Task(ABC):
         self.card = card
         self.settings: Any = TASKS[card.task].settings.model_validate(card.settings)
         self.model = network_class(self.settings)(self.settings, len(card.classes))
-        self.averaged = copy.deepcopy(self.model).requires_grad_(False).eval()
-        """The moving average of `model`, which the engine keeps up."""
 
     @abstractmethod
     def passes(self, sketches: Sketches, keys: np.ndarray, size: int, *, fixed: bool, training: bool) -> list[Pass]:

@@ -16,8 +16,6 @@ from sketchdist.tasks import packing
 from sketchdist.tasks.base import Pass, Task
 from sketchdist.tasks.card import Card
 
-TEMPERATURE = 3
-
 
 class Classify(Task):
     """The network maps (points, `Packed`, keys) to a feature for each sketch, and has a linear `head` for classes."""
@@ -29,7 +27,7 @@ class Classify(Task):
         return packing.passes(self.card, self.settings, sketches, keys, size, fixed=fixed, training=training)
 
     def losses(self, model: Any, *batch: Tensor) -> Tensor:
-        """Cross-entropy (Equation 2), and with `self_distillation` the distance from the averaged model's answer."""
+        """Cross-entropy (Equation 2) of augmented sketches."""
         points, stroke_offsets, sketch_offsets, labels, keys = batch
         settings, layout = self.settings, Packed(stroke_offsets, sketch_offsets, len(points))
         if settings.augment:
@@ -41,15 +39,7 @@ class Classify(Task):
             kept = noise.uniform(keys, augment.DROPOUT, (features.shape[1],)) >= settings.dropout
             features = features * kept / (1 - settings.dropout)
         logits = model.head(features).float()
-        losses = F.cross_entropy(logits, labels, reduction="none", label_smoothing=settings.label_smoothing)
-        if not settings.self_distillation:
-            return losses
-        teacher: Any = self.averaged
-        with torch.no_grad():  # the teacher sees the sketch undistorted
-            advice = teacher.head(packing.features(teacher, settings, *batch)).float()
-        student, target = ((scores / TEMPERATURE).log_softmax(1) for scores in (logits, advice))
-        distances = F.kl_div(student, target, reduction="none", log_target=True).sum(1)
-        return losses + settings.self_distillation * TEMPERATURE**2 * distances
+        return F.cross_entropy(logits, labels, reduction="none", label_smoothing=settings.label_smoothing)
 
     def measures(self, model: nn.Module, weights: Tensor, *batch: Tensor) -> Tensor:
         return packing.class_measures(model, self.settings, weights, *batch)

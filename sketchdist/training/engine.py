@@ -5,6 +5,7 @@ one flat parameter for each weight-decay group, of which the model's parameters 
 outside it, as one compiled CUDA graph that returns flat gradients. DeepSpeed reduces, clips and applies them.
 """
 
+import copy
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -48,8 +49,7 @@ class Engine:
     def __init__(self, task: Task, train: Train, tuning: Tuning, device: torch.device) -> None:
         self.task, self.tuning, self.device = task, tuning, device
         self.model = task.model.to(device)
-        self.ema_model = task.averaged.to(device)
-        self.ema_model.load_state_dict(self.model.state_dict())
+        self.ema_model = copy.deepcopy(self.model).requires_grad_(False).eval()
         groups: dict[float, dict[str, nn.Parameter]] = {}
         for name, parameter in self.model.named_parameters():
             if parameter.requires_grad:

@@ -33,7 +33,6 @@ def loss_and_gradients(task, batch, compile, bf16):
 @pytest.mark.parametrize("network", NETWORKS)
 def test_a_padded_pass_is_one_graph_and_equals_an_exact_one(network):
     task = helpers.task_of(NETWORKS[network][0], **NETWORKS[network][1])
-    task.averaged.to(DEVICE)
     task.model.to(DEVICE).train(network != "resnet")  # whose batch statistics would count the empty places
     items = helpers.sketches(6)
     (exact,), (padded,) = helpers.passes_of(task, items), helpers.passes_of(task, items, 8, fixed=True)
@@ -50,7 +49,6 @@ def test_a_padded_pass_is_one_graph_and_equals_an_exact_one(network):
 )
 def test_compiled_bf16_gradients_are_finite_and_near_fp32(network):
     task = helpers.task_of(NETWORKS[network][0], **NETWORKS[network][1])
-    task.averaged.to(DEVICE)
     task.model.to(DEVICE)
     (batch,) = helpers.passes_of(task, helpers.sketches(5) + helpers.awkward()[:3], 10, fixed=True)
     loss, gradient = loss_and_gradients(task, batch, lambda f: f, False)

@@ -46,7 +46,7 @@ def flat(model):
 def test_a_step_equals_plain_adamw(name, stage, micro_batch):
     plain = helpers.task_of(name)
     engine = engine_of(copy.deepcopy(plain), stage, micro_batch)
-    model, averaged = plain.model.to(DEVICE), plain.averaged.to(DEVICE)
+    model, averaged = plain.model.to(DEVICE), copy.deepcopy(plain.model).to(DEVICE).requires_grad_(False)
     groups = [
         {"params": [p for p in model.parameters() if (p.ndim > 1) == big], "weight_decay": 0.1 * big} for big in (0, 1)
     ]

@@ -99,22 +99,8 @@ CLASSIFIERS = {
     "large": _sizes(64, (256, 192, 1, 2, 1, 2), (384, 384, 2, 8, 1, 2), (512, 384, 2, 2, 2, 1)),
 }
 # A tiny classifier on a CPU sees its data a few times, and a base one on a GPU over a hundred.
-LIGHT = {
-    "augment": 1.0,
-    "stroke_dropout": 0.1,
-    "erase": 0.2,
-    "drop_path": 0.0,
-    "dropout": 0.0,
-    "self_distillation": 0.0,
-}
-HEAVY = {
-    "augment": 1.75,
-    "stroke_dropout": 0.2,
-    "erase": 0.5,
-    "drop_path": 0.2,
-    "dropout": 0.2,
-    "self_distillation": 1.0,
-}
+LIGHT = {"augment": 1.0, "stroke_dropout": 0.1, "erase": 0.2, "drop_path": 0.0, "dropout": 0.0}
+HEAVY = {"augment": 1.75, "stroke_dropout": 0.2, "erase": 0.5, "drop_path": 0.2, "dropout": 0.2}
 
 
 class GeneratorSettings(SDGraphSettings):
@@ -199,8 +185,6 @@ class ClassifierSettings(SDGraphSettings):
     """The share of sketches that have a patch rubbed out."""
     drop_path: Chance | Auto = "auto"
     dropout: Chance | Auto = "auto"
-    self_distillation: NonNegativeFloat | Auto = "auto"
-    """The weight of agreeing with what the averaged model says of the undistorted sketch."""
     label_smoothing: Chance = 0.1
 
     @model_validator(mode="after")
