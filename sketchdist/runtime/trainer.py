@@ -26,7 +26,6 @@ from sketchdist.runtime.session import Carried, Failure
 from sketchdist.training.plan import Plan, Status
 
 WAITING_SECONDS = 30
-STARTED, DONE = range(2)  # what a worker posts, beside text, a `Status` or a `Failure`
 
 
 @ray.remote(num_cpus=0)
@@ -44,13 +43,21 @@ class Mailbox:
         return messages
 
 
+class _Trainer(TorchTrainer):
+    controller: Any = None
+
+    def _register_sigint_handler(self, controller: Any) -> None:
+        """Leaves Ctrl-C to Python. Ray's handler ends the process without a word, and outlives the run."""
+        self.controller = controller
+
+
 def train(plan: Plan, placement: Placement) -> None:
     here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
     mailbox = Mailbox.options(label_selector=here).remote()  # type: ignore[attr-defined]
     listener = _Listener(mailbox, placement)
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
     with tempfile.TemporaryDirectory(prefix="sketchdist-") as scratch:  # the run folder is ours; Ray's holds nothing
-        trainer = TorchTrainer(
+        trainer = _Trainer(
             partial(_work, plan, placement, mailbox, Carried()),
             torch_config=NodeAddressConfig(),
             scaling_config=ray.train.ScalingConfig(
@@ -66,6 +73,10 @@ def train(plan: Plan, placement: Placement) -> None:
             trainer.fit()
         except ray.train.TrainingFailedError as error:
             crash = error
+        except KeyboardInterrupt:
+            if trainer.controller:
+                trainer.controller.abort.remote()
+            raise
         finally:
             listener.stop()
             ray.kill(mailbox)
@@ -73,8 +84,6 @@ def train(plan: Plan, placement: Placement) -> None:
         raise UserError(listener.failure)
     if crash:
         raise RuntimeError("A worker failed. Run the same command again to resume from the last checkpoint.") from crash
-    if not listener.done:  # Ray Train returns quietly after Ctrl-C
-        raise KeyboardInterrupt
 
 
 def _work(plan: Plan, placement: Placement, mailbox: Any, carried: Carried) -> None:
@@ -82,7 +91,7 @@ def _work(plan: Plan, placement: Placement, mailbox: Any, carried: Carried) -> N
         mailbox.post.remote(message)
 
     result = carried(partial(_run_loop, plan, placement, tell))
-    ray.get(mailbox.post.remote(result or DONE))  # after all that this worker posted before
+    ray.get(mailbox.post.remote(result))  # after all that this worker posted before
     if result is not None:
         raise UserError(result.message)
 
@@ -93,7 +102,7 @@ def _run_loop(plan: Plan, placement: Placement, tell: Callable[[Any], None]) -> 
 
     from sketchdist.training.loop import Loop
 
-    tell(STARTED)
+    tell(None)  # so that the driver knows that the wait is over
     for uri in (storage.join(plan.output, "run.json"), storage.join(plan.dataset, "manifest.json")):
         if not storage.exists(uri):
             raise UserError(
@@ -120,7 +129,6 @@ class _Listener(threading.Thread):
     def __init__(self, mailbox: Any, placement: Placement) -> None:
         super().__init__(daemon=True)
         self.mailbox, self.placement, self.failure = mailbox, placement, ""
-        self.done = False
         self.stopping = threading.Event()
 
     def run(self) -> None:
@@ -136,7 +144,6 @@ class _Listener(threading.Thread):
                         self.failure = self.failure or message.message
                     elif isinstance(message, str):
                         say(message)
-                    self.done |= message == DONE
                 if not heard and time.monotonic() > remind:
                     cause = "the autoscaler to add nodes" if self.placement.must_grow else "the cluster to have room"
                     say(f"Waiting for {cause} for {self.placement}.")

@@ -3,12 +3,14 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
 import urllib.error
 import urllib.request
 import xml.etree.ElementTree as ET
+from functools import partial
 
 import helpers
 import numpy as np
@@ -29,6 +31,12 @@ def run(project, output, *overrides, code=0):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def train_workers(cluster):
+    named = psutil.process_iter(["cmdline"])
+    workers = [process for process in named if "RayTrainWorker" in " ".join(process.info["cmdline"] or [])]
+    return [process for process in cluster.head.process().children(recursive=True) if process in workers]
 
 
 def weights(run):
@@ -60,18 +68,32 @@ def test_two_workers_give_one_workers_losses(project, unbroken, tmp_path, stage)
     assert ours["valid_loss"] == pytest.approx(theirs["valid_loss"], rel=1e-3)
 
 
-def test_a_killed_run_resumes_to_exactly_the_unbroken_one(project, unbroken, tmp_path):
+def test_a_killed_run_resumes_to_exactly_the_unbroken_one(project, cluster, unbroken, tmp_path):
     words = [helpers.BIN / "sketchdist", "run", JOB, *helpers.SHORT, f"output={tmp_path}", "checkpoint.every_steps=3"]
     with subprocess.Popen(words, cwd=project, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as driver:
         while not list(tmp_path.glob("checkpoints/*/checkpoint.json")):
             assert driver.poll() is None
             time.sleep(0.01)
-        driver.kill()
+        for process in (*train_workers(cluster), driver):
+            process.kill()
     said = run(project, tmp_path)
     assert 3 <= int(said.partition("Resuming from step ")[2].partition(".")[0]) < 40
     assert helpers.losses(tmp_path) == helpers.losses(unbroken.folder)
     assert len(helpers.metrics(tmp_path)) == 40
     assert weights(tmp_path) == weights(unbroken.folder)
+
+
+@pytest.mark.full
+def test_ctrl_c_says_so_and_ends_the_workers(project, cluster, tmp_path):
+    words = [helpers.BIN / "sketchdist", "run", JOB, *helpers.SHORT, f"output={tmp_path}", "train.steps=2000"]
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a suite run in the background ignores it
+    with subprocess.Popen(words, cwd=project, stderr=subprocess.PIPE, text=True, preexec_fn=listen) as driver:
+        assert any(line.startswith("Training") for line in driver.stderr)
+        workers = train_workers(cluster)
+        driver.send_signal(signal.SIGINT)
+        said = driver.stderr.read()
+    assert (driver.returncode, "interrupted" in said, "Traceback" in said) == (130, True, False)
+    assert len(workers) == 1 and psutil.wait_procs(workers, timeout=30)[1] == []
 
 
 def test_an_extended_run_picks_up_before_the_decay_and_equals_a_longer_one(project, unbroken, tmp_path):
