@@ -66,7 +66,8 @@ def test_compiles_whole_with_sound_bf16_gradients(backend):
     torch.testing.assert_close(results, with_gradients(vector_attention, *inputs), atol=0.1, rtol=0.05)
 
 
-def test_cuda_tensors_trace_to_the_fused_operator():
+def test_cuda_tensors_trace_to_the_fused_operator(monkeypatch):
+    monkeypatch.setattr("sketchdist.ops.kernels.run_on", lambda device: True)  # there may be no GPU to ask
     pytest.importorskip("triton")
     inputs, neighbours = example(5, 32, 3, torch.bfloat16)
     with FakeTensorMode():

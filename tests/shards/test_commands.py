@@ -73,7 +73,7 @@ def test_quickdraw_on_ray_fetches_only_what_its_limit_needs(mirror, lines, out, 
     files = {name: lines(name, 20_000).encode() for name in ("The Eiffel Tower", "t-shirt")}
     mirror.content = files.get
     words = ["shard", "quickdraw:the_eiffel_tower,T-Shirt", "per_class={train: 600, valid: 0, test: 20}", "--out"]
-    assert "started a private local cluster" in command(*words, out).stdout
+    assert "started a private local cluster" in command(*words, out).stderr
     dataset = Dataset(str(out))
     assert dataset.classes == ("t-shirt", "The Eiffel Tower")
     assert dataset.manifest.counts == {"train": [600, 600], "valid": [0, 0], "test": [20, 20]}
