@@ -41,7 +41,8 @@ def evaluate(model: str, sources: Sequence[str], overrides: Sequence[str]) -> di
         if found.fingerprint() != card.fingerprint:
             own = {"preprocess": card.recipe["preprocess"]}
             dataset = None if asked else _whole(card, inputs.find(recipe(own | {"valid_share": 0, "test_share": 1})))
-            found = inputs.find(recipe(own | {key: card.recipe[key] for key in ("valid_share", "test_share")}))
+            if dataset is None:
+                found = inputs.find(recipe(own | {key: card.recipe[key] for key in ("valid_share", "test_share")}))
     dataset = dataset or datasets.obtain(found)
     if not dataset.manifest.size(split):
         raise UserError(f"The data has no {split} sketches. Choose others with split=valid or split=train.")

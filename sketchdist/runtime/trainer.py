@@ -20,9 +20,11 @@ from ray.train.torch import TorchTrainer
 from sketchdist import storage
 from sketchdist.errors import UserError
 from sketchdist.monitoring.progress import Progress, say
+from sketchdist.runtime.nodes import NODE_ID
 from sketchdist.runtime.placement import Placement
 from sketchdist.runtime.rendezvous import NodeAddressConfig
 from sketchdist.runtime.session import Carried, Failure
+from sketchdist.shards.manifest import Manifest
 from sketchdist.training.plan import Plan, Status
 
 WAITING_SECONDS = 30
@@ -52,7 +54,7 @@ class _Trainer(TorchTrainer):
 
 
 def train(plan: Plan, placement: Placement) -> None:
-    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    here = {NODE_ID: ray.get_runtime_context().get_node_id()}
     mailbox = Mailbox.options(label_selector=here).remote()  # type: ignore[attr-defined]
     listener = _Listener(mailbox, placement)
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
@@ -103,7 +105,7 @@ def _run_loop(plan: Plan, placement: Placement, tell: Callable[[Any], None]) -> 
     from sketchdist.training.loop import Loop
 
     tell(None)  # so that the driver knows that the wait is over
-    for uri in (storage.join(plan.output, "run.json"), storage.join(plan.dataset, "manifest.json")):
+    for uri in (storage.join(plan.output, "run.json"), storage.join(plan.dataset, Manifest.FILE)):
         if not storage.exists(uri):
             raise UserError(
                 f"The worker on {socket.gethostname()} cannot see {uri}. On a cluster of several machines, output and "
