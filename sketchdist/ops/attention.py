@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from sketchdist.ops import kernels
+from sketchdist.ops.registered import operator
 
 
 def vector_attention(
@@ -56,9 +57,6 @@ def _bag_sum(weights: Tensor, v: Tensor, rows: Tensor) -> Tensor:
     return F.embedding_bag(bags.flatten(0, 1), table, per_sample_weights=weights, mode="sum").view(v.shape)
 
 
-_weighted_sum = torch.library.custom_op("sketchdist::weighted_sum", _bag_sum, mutates_args=())
-
-
 @torch.library.custom_op("sketchdist::weighted_sum_backward", mutates_args=())
 def _weighted_sum_gradients(weights: Tensor, v: Tensor, rows: Tensor, d_values: Tensor) -> tuple[Tensor, Tensor]:
     """Adjacent nodes share most neighbours, so small dense products beat `embedding_bag`'s own backward pass."""
@@ -77,16 +75,6 @@ def _weighted_sum_gradients(weights: Tensor, v: Tensor, rows: Tensor, d_values: 
     return d_weights, d_v
 
 
-@torch.library.custom_op("sketchdist::vector_attention", mutates_args=())
-def fused_vector_attention(
-    q: Tensor, k: Tensor, v: Tensor, position: Tensor, bias: Tensor, rho: Tensor, neighbours: Tensor
-) -> tuple[Tensor, Tensor]:
-    """`vector_attention` by the Triton kernels. It keeps only its inputs for the backward pass."""
-    from sketchdist.ops.kernels.attention import forward
-
-    return forward(q, k, v, position, bias, rho, neighbours)
-
-
 @torch.library.custom_op("sketchdist::vector_attention_backward", mutates_args=())
 def _fused_gradients(inputs: list[Tensor], d_values: Tensor, d_edges: Tensor) -> list[Tensor]:
     from sketchdist.ops.kernels.attention import backward
@@ -95,30 +83,14 @@ def _fused_gradients(inputs: list[Tensor], d_values: Tensor, d_edges: Tensor) ->
     return list(backward(q, k, v, position, bias, rho, neighbours, d_values, d_edges))
 
 
-@_weighted_sum.register_fake
-def _(weights: Tensor, v: Tensor, rows: Tensor) -> Tensor:
-    return v.new_empty(v.shape)
-
-
 @_weighted_sum_gradients.register_fake
 def _(weights: Tensor, v: Tensor, rows: Tensor, d_values: Tensor) -> tuple[Tensor, Tensor]:
     return weights.new_empty(weights.shape), v.new_empty(v.shape)
 
 
-@fused_vector_attention.register_fake
-def _(
-    q: Tensor, k: Tensor, v: Tensor, position: Tensor, bias: Tensor, rho: Tensor, neighbours: Tensor
-) -> tuple[Tensor, Tensor]:
-    return v.new_empty(v.shape), v.new_empty(v.shape[0], *rho.shape)
-
-
 @_fused_gradients.register_fake
 def _(inputs: list[Tensor], d_values: Tensor, d_edges: Tensor) -> list[Tensor]:
     return [x.new_empty(x.shape) for x in inputs[:-1]]
-
-
-def _keep_inputs(ctx: Any, inputs: tuple[Tensor, ...], output: Any) -> None:
-    ctx.save_for_backward(*inputs)
 
 
 def _weighted_sum_backward(ctx: Any, d_values: Tensor) -> tuple[Tensor | None, ...]:
@@ -130,5 +102,22 @@ def _fused_backward(ctx: Any, d_values: Tensor, d_edges: Tensor) -> tuple[Tensor
     return *_fused_gradients(list(ctx.saved_tensors), d_values, d_edges), None
 
 
-_weighted_sum.register_autograd(_weighted_sum_backward, setup_context=_keep_inputs)
-fused_vector_attention.register_autograd(_fused_backward, setup_context=_keep_inputs)
+def _empty_sums(
+    q: Tensor, k: Tensor, v: Tensor, position: Tensor, bias: Tensor, rho: Tensor, neighbours: Tensor
+) -> tuple[Tensor, Tensor]:
+    return v.new_empty(v.shape), v.new_empty(v.shape[0], *rho.shape)
+
+
+_weighted_sum = operator("weighted_sum", lambda weights, v, rows: v.new_empty(v.shape), _weighted_sum_backward)(
+    _bag_sum
+)
+
+
+@operator("vector_attention", _empty_sums, _fused_backward)
+def fused_vector_attention(
+    q: Tensor, k: Tensor, v: Tensor, position: Tensor, bias: Tensor, rho: Tensor, neighbours: Tensor
+) -> tuple[Tensor, Tensor]:
+    """`vector_attention` by the Triton kernels. It keeps only its inputs for the backward pass."""
+    from sketchdist.ops.kernels.attention import forward
+
+    return forward(q, k, v, position, bias, rho, neighbours)

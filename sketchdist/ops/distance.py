@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from sketchdist.ops import kernels
+from sketchdist.ops.registered import operator
 from sketchdist.sketch.polyline import kernel
 
 TINY = 1e-12  # stands for the squared length of a segment that is a dot
@@ -62,7 +63,7 @@ def _span(a: float, b: float, reach: float, side: int) -> tuple[int, int]:
     return min(max(math.ceil(min(a, b) - reach), 0), side), min(max(math.ceil(max(a, b) + reach), 0), side)
 
 
-@torch.library.custom_op("sketchdist::distances", mutates_args=())
+@operator("distances", lambda segments, offsets, side, reach: segments.new_empty(offsets.shape[0] - 1, side, side))
 def _distances(segments: Tensor, offsets: Tensor, side: int, reach: float) -> Tensor:
     if segments.is_cpu:
         least = segments.new_full((len(offsets) - 1, side, side), reach**2)
@@ -73,8 +74,3 @@ def _distances(segments: Tensor, offsets: Tensor, side: int, reach: float) -> Te
     from sketchdist.ops.kernels.distance import distances
 
     return distances(segments, offsets, side, reach)
-
-
-@_distances.register_fake
-def _(segments: Tensor, offsets: Tensor, side: int, reach: float) -> Tensor:
-    return segments.new_empty(offsets.shape[0] - 1, side, side)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from sketchdist.ops import kernels
+from sketchdist.ops.registered import operator
 
 
 def segment_max(features: Tensor, offsets: Tensor) -> Tensor:
@@ -22,15 +23,10 @@ def plain_segment_argmax(features: Tensor, offsets: Tensor) -> Tensor:
     return torch.where((offsets.diff() > 0)[:, None], found, 0)
 
 
-@torch.library.custom_op("sketchdist::segment_argmax", mutates_args=())
+@operator("segment_argmax", lambda features, offsets: offsets.new_empty(offsets.shape[0] - 1, features.shape[1]))
 def _argmax(features: Tensor, offsets: Tensor) -> Tensor:
     if not kernels.serve(features):
         return plain_segment_argmax(features, offsets)
     from sketchdist.ops.kernels.pooling import segment_argmax
 
     return segment_argmax(features, offsets)
-
-
-@_argmax.register_fake
-def _(features: Tensor, offsets: Tensor) -> Tensor:
-    return offsets.new_empty(offsets.shape[0] - 1, features.shape[1])

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from sketchdist.ops import kernels
+from sketchdist.ops.registered import operator
 
 _FAR = torch.finfo(torch.float32).max  # stands for any distance that is infinite or NaN
 
@@ -89,7 +90,7 @@ def _pairwise(nodes: Tensor) -> Tensor:
     return total.nan_to_num_(_FAR)
 
 
-@torch.library.custom_op("sketchdist::nearest", mutates_args=())
+@operator("nearest", lambda coordinates, offsets, k: coordinates.new_empty(coordinates.shape[0], k, dtype=torch.int32))
 def _nearest(coordinates: Tensor, offsets: Tensor, k: int) -> Tensor:
     if not kernels.serve(coordinates):
         return plain_nearest(coordinates, offsets, k)
@@ -98,20 +99,10 @@ def _nearest(coordinates: Tensor, offsets: Tensor, k: int) -> Tensor:
     return nearest(coordinates, offsets, k)
 
 
-@torch.library.custom_op("sketchdist::farthest", mutates_args=())
+@operator("farthest", lambda coordinates, offsets, kept_offsets, capacity: offsets.new_empty(capacity))
 def _farthest(coordinates: Tensor, offsets: Tensor, kept_offsets: Tensor, capacity: int) -> Tensor:
     if not kernels.serve(coordinates):
         return plain_farthest(coordinates, offsets, kept_offsets, capacity)
     from sketchdist.ops.kernels.farthest import farthest
 
     return farthest(coordinates, offsets, kept_offsets, capacity)
-
-
-@_nearest.register_fake
-def _(coordinates: Tensor, offsets: Tensor, k: int) -> Tensor:
-    return coordinates.new_empty(coordinates.shape[0], k, dtype=torch.int32)
-
-
-@_farthest.register_fake
-def _(coordinates: Tensor, offsets: Tensor, kept_offsets: Tensor, capacity: int) -> Tensor:
-    return offsets.new_empty(capacity)

@@ -169,7 +169,7 @@ def test_attention_is_a_well_formed_operator():
     neighbours = torch.tensor([[0, 1], [1, -1], [-1, -1]], dtype=torch.int32, device=DEVICE)
     qkv, *rest = attention_inputs(neighbours, 32, torch.float32)
     sliced = [x.requires_grad_() for x in qkv.detach().split([16, 16, 32], 1)]
-    torch.library.opcheck(fused_vector_attention, (*sliced, *rest, neighbours))
+    torch.library.opcheck(torch.ops.sketchdist.vector_attention, (*sliced, *rest, neighbours))
 
 
 @needs_gpu
