@@ -5,6 +5,7 @@ python benchmarks/overheads.py [--output FOLDER_OR_S3_PREFIX]
 
 import argparse
 import os
+import pickle
 import statistics
 import tempfile
 import time
@@ -68,10 +69,10 @@ def metrics(step_seconds: float) -> None:
     print(f"RESULT timers: {1e6 * each:.1f} us a step, {each / step_seconds:.3%} of {1000 * step_seconds:.1f} ms")
     with connected():
         mailbox = Mailbox.remote()
-        ray.get(mailbox.post.remote(None))
+        ray.get(mailbox.post.remote(b""))
         began = time.thread_time()
         for _ in range(READINGS):  # as `Link` does, in a thread that shares the interpreter with the loop
-            ray.get(mailbox.post.remote(meter.reading()))
+            ray.get(mailbox.post.remote(pickle.dumps(meter.reading())))
             time.sleep(CALL_SECONDS[True])
         each = (time.thread_time() - began) / READINGS
     print(f"RESULT rank 0's readings: {1000 * each:.2f} ms each, {each / CALL_SECONDS[True]:.2%} of the time")

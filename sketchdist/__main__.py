@@ -1,5 +1,5 @@
 import sys
 
-from sketchdist.cli import main
+from sketchdist.cli import program
 
-sys.exit(main())
+sys.exit(program())

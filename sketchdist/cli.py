@@ -7,7 +7,14 @@ import re
 import sys
 from typing import Any
 
+from sketchdist import startup
 from sketchdist.errors import UserError
+
+
+def program() -> int:
+    """`main`, in a process of its own."""
+    startup.collect_less()
+    return main()
 
 
 def main(argv: list[str] | None = None) -> int:

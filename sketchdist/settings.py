@@ -11,7 +11,9 @@ Auto = Literal["auto"]
 class Section(BaseModel):
     """Typed, immutable settings that refuse unknown keys."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
 
     @field_validator("*", mode="before")
     @classmethod

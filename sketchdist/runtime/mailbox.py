@@ -1,6 +1,7 @@
 """How workers and their driver talk. Unlike `ray.train.report`, it neither blocks nor involves other ranks."""
 
 import os
+import pickle
 import threading
 import time
 from collections.abc import Callable
@@ -15,19 +16,24 @@ CALL_SECONDS = {True: 0.25, False: 2.0}
 
 @ray.remote(num_cpus=0)
 class Mailbox:
-    """It belongs to the driver, and ends with it."""
+    """It belongs to the driver, and ends with it. Messages stay sealed, so that it imports nothing for them."""
 
     def __init__(self) -> None:
-        self.messages: list[Any] = []
+        self.messages: list[bytes] = []
         self.stop = False
 
-    def post(self, message: Any) -> bool:
+    def post(self, message: bytes) -> bool:
         self.messages.append(message)
         return self.stop
 
-    def collect(self, stop: bool) -> list[Any]:
+    def empty(self, stop: bool) -> list[bytes]:
         messages, self.messages, self.stop = self.messages, [], stop
         return messages
+
+
+def collect(mailbox: Any, stop: bool) -> list[Any]:
+    """The driver's end: what has been posted since the last call. `stop` is what workers then hear."""
+    return list(map(pickle.loads, ray.get(mailbox.empty.remote(stop))))
 
 
 class Link:
@@ -40,12 +46,12 @@ class Link:
         threading.Thread(target=self._call_in, daemon=True).start()
 
     def tell(self, message: Any) -> None:
-        self.mailbox.post.remote(message)
+        self.mailbox.post.remote(pickle.dumps(message))
 
     def deliver(self, message: Any) -> None:
         """Returns once this message, and all before it, have arrived."""
         try:
-            if ray.get(self.mailbox.post.remote(message)):
+            if ray.get(self.mailbox.post.remote(pickle.dumps(message))):
                 self.stop.set()
         except ray.exceptions.ActorDiedError:
             os._exit(1)  # nobody is waiting for this work, and another job may be about to take the run over

@@ -4,7 +4,6 @@ Left to itself torch listens on every interface, with no authentication, even fo
 controller loads this module at every start, so it leaves importing torch to the workers.
 """
 
-import gc
 import os
 import socket
 from dataclasses import dataclass
@@ -41,7 +40,6 @@ class _Backend(Backend):
 
 def _prepare() -> tuple[str, int] | None:
     """Rank 0 listens, and says where."""
-    gc.set_threshold(20_000)  # at the default, collecting takes a quarter of the time that importing torch does
     from ray.train.torch.config import _set_torch_distributed_env_vars
     from torch.distributed import TCPStore
 

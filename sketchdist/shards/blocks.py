@@ -2,6 +2,7 @@
 
 import io
 import tarfile
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -31,17 +32,26 @@ def decode(data: bytes, classes: tuple[str, ...]) -> tuple[Sketches, dict[str, n
     ), arrays
 
 
-def to_tar(sketches: Sketches, split: str, number: int) -> tuple[bytes, Shard]:
-    """A shard, whose bytes depend on nothing but the arguments, and its entry in the manifest."""
-    import webdataset  # which imports torch, and so is left until it is needed
+def tar_of(members: Mapping[str, bytes]) -> tuple[bytes, list[int]]:
+    """A WebDataset tar whose bytes depend on nothing else, and where each member's own start in it.
 
-    stem, buffer, blocks = f"{split}-{number:06d}", io.BytesIO(), []
-    with webdataset.TarWriter(buffer, user="", group="", encoder=False, mtime=0) as writer:
-        for start in range(0, len(sketches), BLOCK_SKETCHES):
-            block = encode(sketches.slice(start, start + BLOCK_SKETCHES))
-            blocks.append((writer.tarstream.offset + tarfile.BLOCKSIZE, len(block), sha256(block)[:32]))
-            writer.write({"__key__": f"{stem}-{len(blocks) - 1:05d}", "npz": block})
-    data = buffer.getvalue()
+    It is what `webdataset.TarWriter` writes. Importing that would import torch, which costs each worker a second.
+    """
+    buffer, starts = io.BytesIO(), []
+    with tarfile.open(fileobj=buffer, mode="w") as tar:
+        for name, data in members.items():
+            header = tarfile.TarInfo(name)
+            header.size, header.mode = len(data), 0o444
+            starts.append(tar.offset + tarfile.BLOCKSIZE)
+            tar.addfile(header, io.BytesIO(data))
+    return buffer.getvalue(), starts
+
+
+def to_tar(sketches: Sketches, split: str, number: int) -> tuple[bytes, Shard]:
+    """A shard, and its entry in the manifest."""
+    stem = f"{split}-{number:06d}"
+    blocks = [encode(sketches.slice(at, at + BLOCK_SKETCHES)) for at in range(0, len(sketches), BLOCK_SKETCHES)]
+    data, starts = tar_of({f"{stem}-{i:05d}.npz": block for i, block in enumerate(blocks)})
     return data, Shard(
         name=f"{stem}.tar",
         split=split,
@@ -50,5 +60,5 @@ def to_tar(sketches: Sketches, split: str, number: int) -> tuple[bytes, Shard]:
         sketches=len(sketches),
         strokes=len(sketches.stroke_offsets) - 1,
         points=len(sketches.points),
-        blocks=blocks,
+        blocks=[(start, len(block), sha256(block)[:32]) for start, block in zip(starts, blocks, strict=True)],
     )

@@ -4,7 +4,6 @@ Splits go by photo, so that no test sketch shows a photo that was trained on.
 """
 
 import io
-import tarfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -21,7 +20,7 @@ from sketchdist.formats.file import BadFile, SourceFile
 from sketchdist.formats.read import Chunk
 from sketchdist.formats.sources import RENDERS
 from sketchdist.formats.tally import Tally
-from sketchdist.shards import photos, split
+from sketchdist.shards import blocks, photos, split
 from sketchdist.shards.manifest import PHOTO_TABLE, File, PhotoSet
 from sketchdist.shards.settings import SPLITS, Data
 from sketchdist.sketch.names import class_key, find_class
@@ -56,18 +55,17 @@ class StorePhotos:
 
     def __call__(self) -> Stored:
         """Writes one tar, unless an earlier try did."""
-        import webdataset
-
         record, name = _record(self.work, self.number), photos.tar_name(self.number)
         if storage.exists(record) and storage.exists(storage.join(self.out, name)):
             return Stored.model_validate_json(storage.read(record))
-        buffer, tally, stored = io.BytesIO(), Tally(), list[StoredPhoto]()
-        with webdataset.TarWriter(buffer, user="", group="", encoder=False, mtime=0) as writer:
-            for place, content, jpeg in self._jpegs(tally):
-                where = (self.number, writer.tarstream.offset + tarfile.BLOCKSIZE, len(jpeg))
-                writer.write({"__key__": f"{name.removesuffix('.tar')}-{len(stored):06d}", "jpg": jpeg})
-                stored.append(StoredPhoto(place, content, where, sha256(jpeg)[:32]))
-        result = Stored(photos=stored, file=_write(self.out, name, buffer.getvalue()), tally=tally.to_json())
+        tally, stem = Tally(), name.removesuffix(".tar")
+        read = list(self._jpegs(tally))
+        data, starts = blocks.tar_of({f"{stem}-{i:06d}.jpg": jpeg for i, (_, _, jpeg) in enumerate(read)})
+        stored = [
+            StoredPhoto(place, content, (self.number, start, len(jpeg)), sha256(jpeg)[:32])
+            for (place, content, jpeg), start in zip(read, starts, strict=True)
+        ]
+        result = Stored(photos=stored, file=_write(self.out, name, data), tally=tally.to_json())
         storage.write(record, result.model_dump_json())
         return result
 

@@ -7,6 +7,7 @@ backward run outside it and return flat gradients, which DeepSpeed reduces, clip
 
 import copy
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -144,7 +145,8 @@ def _initialize(flats: list[nn.Parameter], optimizer: torch.optim.Optimizer, tra
         os.environ["LOCAL_RANK"] = str(device.index)  # which DeepSpeed takes for the number of its GPU
     import deepspeed
 
-    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False  # it would be compiled on first use
+    # We use none of its C++ operators. Finding which could be built takes a second, and one would be built unasked.
+    deepspeed.ops.__compatible_ops__ = defaultdict(bool)
     bucket = sum(flat.numel() for flat in flats) + 1024
     config = {
         "train_micro_batch_size_per_gpu": 1,  # DeepSpeed gets one gradient, already accumulated, for each step
