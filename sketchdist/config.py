@@ -34,11 +34,13 @@ class FidJob(Section):
     task: Literal["fid"]
     output: str = Field(min_length=1)
     samples: Names = Field(min_length=1)
+    """What is judged: generators of different classes, sketch files, a dataset or a folder of images."""
     data: Data
-    """The reference. Like `samples`, its source may be images or a generator too."""
+    """Its `source` is the reference, which may be of any of those kinds. Its other keys apply to both sides."""
     split: Split | None = None
+    """Of the reference. By default its test split, or else what the generator did not learn from."""
     model: dict[str, Any] = Field(default_factory=dict)
-    """Changes to the generator's sampler."""
+    """Changes to the generator's sampler, such as `sampler_steps` and `guidance`."""
     score: Score = Score()
     cluster: Cluster = Cluster()
 

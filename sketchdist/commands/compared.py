@@ -14,7 +14,7 @@ from sketchdist.formats import kinds, layout, paths
 from sketchdist.formats.photos import is_photo
 from sketchdist.formats.sources import is_named
 from sketchdist.scoring.sides import Collection, Images, Stored, in_turn
-from sketchdist.shards import inputs, shapes
+from sketchdist.shards import shapes
 from sketchdist.shards.manifest import Manifest
 from sketchdist.shards.settings import SPLITS, Data, Split
 from sketchdist.sketch.names import class_key
@@ -77,18 +77,12 @@ def _sketches(data: Data, split: Split | None, cards: Sequence[Card]) -> Stored:
     given = data.model_dump(exclude_unset=True)
     found = datasets.find(Data(**{"preprocess": AS_DRAWN} | given))
     for card in cards[:1] if not found.datasets else ():  # so that the splits are those that its training made
-        same = inputs.find(Data(**card.recipe | {"source": data.source})).fingerprint() == card.fingerprint
-        recipe = (
-            card.recipe
-            if same
-            else {key: card.recipe[key] for key in card.recipe.keys() & {"valid_share", "test_share"}}
-        )
-        found = inputs.find(Data(**recipe | {"preprocess": AS_DRAWN} | given))
+        recipe = card.recipe if datasets.is_own(card, found) else card.splitting
+        found = found.under(Data(**recipe | {"preprocess": AS_DRAWN} | given))
     dataset = datasets.obtain(found)
     held_out = [name for name in ("test", "valid") if dataset.manifest.size(name)]
-    names_test = found.datasets or any(getattr(file, "split", None) == "test" for file in found.files)
     chosen: Sequence[str] = SPLITS
-    if split or (names_test and "test" in held_out):
+    if split or ((found.datasets or found.named_test) and "test" in held_out):
         chosen = [split or "test"]
     elif _learnt(cards, Stored("", dataset, ["train"], [])) > MOST_LEARNT:
         chosen = held_out[:1] or SPLITS

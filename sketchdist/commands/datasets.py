@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from sketchdist import config, storage
@@ -12,8 +13,9 @@ from sketchdist.runtime import places
 from sketchdist.shards import inputs
 from sketchdist.shards.dataset import Dataset
 from sketchdist.shards.manifest import Manifest
-from sketchdist.shards.settings import Data
+from sketchdist.shards.settings import PLACES, Data
 from sketchdist.sketch.types import Sketch
+from sketchdist.tasks.card import Card
 
 SETTLED_BY_SHARDING = {"valid_share", "test_share", "unrecognized"}
 
@@ -27,6 +29,14 @@ def find(data: Data) -> inputs.Inputs:
     if found.ignored:
         warn(describe.ignored(found.ignored))
     return found
+
+
+def is_own(card: Card, found: inputs.Inputs) -> bool:
+    """Whether these are the very files that the model's dataset was made from."""
+    data = Data(**found.data.model_dump(include=PLACES) | card.recipe)
+    with suppress(UserError):  # its recipe does not fit them, as when it was of pairs and they have no photos
+        return found.under(data).fingerprint() == card.fingerprint
+    return False
 
 
 def sketches(sources: list[str]) -> Iterator[Sketch]:

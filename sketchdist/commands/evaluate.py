@@ -1,6 +1,7 @@
 """`sketchdist evaluate`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sketchdist import config
@@ -9,7 +10,7 @@ from sketchdist.commands.fid import fid
 from sketchdist.errors import UserError
 from sketchdist.monitoring.progress import warn
 from sketchdist.settings import Section
-from sketchdist.shards import inputs, shapes
+from sketchdist.shards import shapes
 from sketchdist.shards.dataset import Blocks, Dataset
 from sketchdist.shards.settings import Data, Split
 from sketchdist.tasks.card import Card
@@ -19,7 +20,6 @@ from sketchdist.tasks.trained import checked_card, load
 MOST_TRAINED_ON = 0.1
 """Of the sketches scored. Honest test sets hold a few copies of training sketches, such as dots and straight lines."""
 BLOCKS_CHECKED = 1000
-SPLIT_KEYS = {"valid_share", "test_share", "unseen"}
 
 
 class _Choice(Section):
@@ -32,29 +32,18 @@ def evaluate(model: str, sources: Sequence[str], overrides: Sequence[str]) -> di
     if does == "generate":
         return fid(model, sources, overrides, "evaluate")
     trained = load(model, task="retrieve" if does == "retrieve" else "classify")
-    card = trained.card
     given = config.with_overrides({}, [override.removeprefix("data.") for override in overrides])
     asked = config.check(_Choice, {"split": given.pop("split", None)}, "evaluate").split
     split = asked or "test"
 
     def recipe(defaults: dict[str, Any]) -> Data:
-        return config.check(
-            Data, {"pairs": does == "retrieve"} | defaults | given | {"source": list(sources)}, "evaluate"
-        )
+        values = {"pairs": does == "retrieve"} | defaults | given | {"source": list(sources)}
+        return config.check(Data, values, "evaluate")
 
-    dataset = None
-    found = datasets.find(recipe({}))
-    if not found.datasets:
-        found = inputs.find(recipe(card.recipe))
-        if found.fingerprint() != card.fingerprint:
-            own = {"preprocess": card.recipe["preprocess"]}
-            dataset = None if asked else _whole(card, inputs.find(recipe(own | {"valid_share": 0, "test_share": 1})))
-            if dataset is None:
-                found = inputs.find(recipe(own | {key: card.recipe[key] for key in SPLIT_KEYS & card.recipe.keys()}))
-    dataset = dataset or datasets.obtain(found)
+    dataset = _dataset(trained.card, recipe, whole=not asked)
     if not dataset.manifest.size(split):
         raise UserError(f"The data has no {split} sketches. Choose others with split=valid or split=train.")
-    trained_on = _trained_on(card, dataset, split)
+    trained_on = _trained_on(trained.card, dataset, split)
     if trained_on > MOST_TRAINED_ON and not asked:
         raise UserError(
             f"The model was trained on about {trained_on:.0%} of these sketches. To score them, add split=test."
@@ -63,17 +52,20 @@ def evaluate(model: str, sources: Sequence[str], overrides: Sequence[str]) -> di
     return trained.score(dataset, split) | facts | {key: dataset.manifest.tally[key] for key in ("skipped", "examples")}
 
 
-def _whole(card: Card, found: inputs.Inputs) -> Dataset | None:
-    """The files named as test, or else all that are not named as anything. None if the model has learnt from them."""
-    named = [file for file in found.files if getattr(file, "split", None) == "test"]
-    found.files = named or found.files
-    dataset = datasets.obtain(found)
-    if named or _trained_on(card, dataset, "test") <= MOST_TRAINED_ON:
-        return dataset
-    warn(
-        "The model was trained on some of these sketches, so only those that its training held out as test are scored."
-    )
-    return None
+def _dataset(card: Card, recipe: Callable[[dict[str, Any]], Data], whole: bool) -> Dataset:
+    """With `whole`, other files than the model learnt from are all its test split, unless some are named as that."""
+    found, own = datasets.find(recipe({})), {"preprocess": card.recipe["preprocess"]}
+    if found.datasets:
+        return datasets.obtain(found)
+    if datasets.is_own(card, found):
+        return datasets.obtain(found.under(recipe(card.recipe)))
+    if whole:
+        tested = found.under(recipe(own | {"valid_share": 0, "test_share": 1}))
+        dataset = datasets.obtain(replace(tested, files=found.named_test or found.files))
+        if found.named_test or _trained_on(card, dataset, "test") <= MOST_TRAINED_ON:
+            return dataset
+        warn("The model was trained on some of these sketches, so only those that it held out as test are scored.")
+    return datasets.obtain(found.under(recipe(own | card.splitting)))
 
 
 def _trained_on(card: Card, dataset: Dataset, split: str) -> float:

@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import orjson
 
 from sketchdist import config, storage
 from sketchdist.commands import describe
@@ -18,6 +17,7 @@ from sketchdist.formats.file import SourceFile
 from sketchdist.formats.read import Chunk
 from sketchdist.formats.sources import is_named
 from sketchdist.formats.tally import Tally
+from sketchdist.monitoring import history
 from sketchdist.shards import inputs
 from sketchdist.shards.settings import Data
 from sketchdist.sketch.names import class_key
@@ -118,20 +118,18 @@ def _model(uri: str) -> dict[str, Any]:
 
 def _sweep(uri: str) -> dict[str, Any]:
     states = Counter(outcome.state for outcome in Sweep.load(uri).outcomes.values())
-    finished = storage.exists(storage.join(uri, "result.json"))
-    summary = {"kind": "sweep", "path": uri, "finished": finished, "state": "finished" if finished else "unfinished"}
+    summary = _state("sweep", uri, history.result(uri))
     return summary | {"trials": dict(states), "table": storage.join(uri, "table.md")}
 
 
 def _run(uri: str) -> dict[str, Any]:
-    model, result = storage.join(uri, "model"), storage.join(uri, "result.json")
-    steps = [checkpoint.position.step for checkpoint in Checkpoints(uri).committed()]
-    summary = (_model(model) if Card.is_in(model) else {}) | {
-        "kind": "run",
-        "path": uri,
-        "finished": storage.exists(result),
-    }
-    summary |= {"state": "finished" if summary["finished"] else "unfinished", "checkpoints": steps}
+    model, result = storage.join(uri, "model"), history.result(uri)
+    summary = (_model(model) if Card.is_in(model) else {}) | _state("run", uri, result)
+    summary["checkpoints"] = [checkpoint.position.step for checkpoint in Checkpoints(uri).committed()]
     if stages := StageFolder(uri, "", None).progress():
         summary["stages"] = stages
-    return summary | (orjson.loads(storage.read(result)) if summary["finished"] else {})
+    return summary | (result or {})
+
+
+def _state(kind: str, uri: str, result: dict[str, Any] | None) -> dict[str, Any]:
+    return {"kind": kind, "path": uri, "finished": bool(result), "state": "finished" if result else "unfinished"}

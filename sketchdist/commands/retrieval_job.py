@@ -13,6 +13,7 @@ from sketchdist.errors import UserError
 from sketchdist.models.retrieval.settings import PRETRAINED, SCRATCH, Blueprint, RetrievalSettings
 from sketchdist.monitoring.progress import say
 from sketchdist.runtime import places
+from sketchdist.runtime.placement import Placement
 from sketchdist.shards.dataset import Dataset
 from sketchdist.shards.manifest import Manifest
 from sketchdist.shards.photos import Table
@@ -42,16 +43,17 @@ def with_pairs(job: TrainingJob[Any]) -> TrainingJob[Any]:
     return job.model_copy(update={"model": model, "data": data})
 
 
-def prepare(job: TrainingJob[Any], dataset: Dataset, init: str | None) -> tuple[TrainingJob[Any], dict[str, Any]]:
+def prepare(
+    job: TrainingJob[Any], where: Placement, dataset: Dataset, init: str | None
+) -> tuple[TrainingJob[Any], dict[str, Any]]:
     """Inside `connected`, for a settled job: the job with its `photo_network`, and what its card says besides."""
     from sketchdist.runtime import nodes
 
     table, start = Table.of(dataset), Card.load(init) if init else None
     _check_photos(job.model, dataset, table)
     seen = _seen_classes(job.model, dataset, start)
-    alone = nodes.is_alone() and not isinstance(job.cluster.workers, tuple)  # an elastic job may gain machines
-    shared = str(storage.cache_folder("encoders")) if alone else storage.join(job.output, "data", "encoders")
-    shared = storage.join(places.for_output(job.data.shards), "encoders") if job.data.shards else shared
+    data = places.for_output(job.data.shards) if job.data.shards else nodes.shared_data(job.output, where)
+    shared = storage.join(data or str(storage.cache_folder()), "encoders")
     settings, folder = place_encoder(job.model, shared, init if start and start.task == job.task else None)
     say(f"Photo encoder: {settings.photo_encoder}, {'frozen' if settings.frozen else 'trained too'}")
     if settings.frozen:

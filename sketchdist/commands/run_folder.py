@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
-import orjson
-
 from sketchdist import config, storage
 from sketchdist.config import TrainingJob
 from sketchdist.errors import UserError
+from sketchdist.monitoring import history
 from sketchdist.monitoring.progress import say
 from sketchdist.runtime.lease import Lease, leased
 from sketchdist.stored import Record
@@ -79,17 +78,18 @@ class RunFolder:
         """Whether the run has been taken to this job's length."""
         earlier = self.earlier
         same = earlier and (earlier.train.steps, earlier.train.minutes) == (job.train.steps, job.train.minutes)
-        return bool(same) and storage.exists(self._path("result.json"))
+        return bool(same and self.result())
 
     def result(self) -> dict[str, Any]:
-        return orjson.loads(storage.read(self._path("result.json")))
+        """Empty until the run is finished."""
+        return history.result(self.uri) or {}
 
     def claim(self) -> None:
         self.run.save(self.uri)
 
     def resume_point(self, job: TrainingJob[Any]) -> Checkpoint | None:
         resume = self.checkpoints.resume_point(job.train, say)
-        if not resume and storage.exists(self._path("result.json")):
+        if not resume and self.result():
             raise UserError(
                 f"{self.uri} has no checkpoint from before its decay, so it cannot be extended. Choose another output."
             )

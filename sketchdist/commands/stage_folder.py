@@ -7,7 +7,7 @@ import orjson
 from sketchdist import config, storage
 from sketchdist.commands.run_folder import RunFolder
 from sketchdist.errors import UserError
-from sketchdist.monitoring import report
+from sketchdist.monitoring import history, report
 from sketchdist.stored import to_json
 from sketchdist.tasks.card import Card
 from sketchdist.tasks.visketch.stages import STAGES
@@ -39,8 +39,7 @@ class StageFolder(RunFolder):
 
     def stage_result(self, name: str) -> dict[str, Any] | None:
         """None unless the stage has been trained to its end here."""
-        uri = self.stage(name, "result.json")
-        return orjson.loads(storage.read(uri)) if storage.exists(uri) else None
+        return history.result(self.stage(name))
 
     def progress(self) -> dict[str, str]:
         """How far each stage that has begun has come."""
@@ -59,9 +58,9 @@ class StageFolder(RunFolder):
 
         A finished run stays as it is until its extension has finished too. result.json comes last.
         """
-        if not finished and storage.exists(self._path("result.json")):
+        if not finished and self.result():
             return
-        storage.remove(self._path("result.json"))
+        storage.remove(self._path(history.RESULT))
         storage.write(self._path("job.yaml"), config.dump(job))
         rows: list[dict[str, Any]] = []
         scores: dict[str, Any] = {}
@@ -69,7 +68,7 @@ class StageFolder(RunFolder):
         for name in names:
             if not (result := self.stage_result(name)):
                 continue
-            for row in map(orjson.loads, storage.read(self.stage(name, "metrics.jsonl")).splitlines()):
+            for row in history.rows(self.stage(name)):
                 rows.append(row | {"step": step + row["step"], "seconds": seconds + row["seconds"], "stage": name})
             if storage.exists(uri := self.stage(name, "samples", "latest.png")):
                 for file in [name, "latest"] if name == names[-1] else [name]:
@@ -77,12 +76,12 @@ class StageFolder(RunFolder):
             scores = result["scores"] | scores if name == names[-1] else scores | _of_stage(name, result["scores"])
             whole = result | {"model_step": step + result["model_step"], "scores": scores}
             step, seconds = step + result["step"], seconds + result["seconds"]
-        storage.write(self._path("metrics.jsonl"), b"".join(orjson.dumps(row) + b"\n" for row in rows))
+        storage.write(self._path(history.METRICS), b"".join(orjson.dumps(row) + b"\n" for row in rows))
         whole |= {"step": step, "seconds": seconds}
         report.write(self.uri, whole if finished else None)
         if finished:
             copy_model(self.stage(names[-1], "model"), self._path("model"))
-            storage.write(self._path("result.json"), to_json(whole))
+            storage.write(self._path(history.RESULT), to_json(whole))
 
 
 def copy_model(source: str, target: str) -> None:

@@ -11,6 +11,7 @@ from sketchdist.commands.run_folder import Run
 from sketchdist.commands.stage_folder import StageFolder, copy_model
 from sketchdist.config import StagedJob, TrainingJob, check
 from sketchdist.errors import UserError
+from sketchdist.monitoring import history
 from sketchdist.monitoring.progress import say
 from sketchdist.runtime import places
 from sketchdist.runtime.session import connected
@@ -137,7 +138,7 @@ def _find(job: StagedJob[Any], name: str) -> str:
     place = places.for_input(given)
     if Run.is_in(stage := storage.join(place, "stages", name)) or Card.is_in(storage.join(stage, "model")):
         place = stage
-    if Run.is_in(place) and not storage.exists(storage.join(place, "result.json")):
+    if Run.is_in(place) and not history.result(place):
         raise UserError(f"stages.{name}.reuse: the run in {given} has not finished that stage. Run its job again.")
     model = find_model(place)
     # The generator and the classifier have an encoder too, but not one that is pretrained and no more.

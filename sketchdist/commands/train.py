@@ -83,7 +83,7 @@ def _launch(
     with connected():
         where, dataset = prepare(job, found, folder)
         job = _settled(job, where, dataset)
-        job, facts = retrieval_job.prepare(job, dataset, init) if job.task == "retrieve" else (job, {})
+        job, facts = retrieval_job.prepare(job, where, dataset, init) if job.task == "retrieve" else (job, {})
         say(f"Model: {job.model.name} ({job.model.size}), batch {job.train.batch_size}, lr {job.train.lr:g}")
         if resume:
             say(f"Resuming from step {resume.position.step:,}.")
@@ -111,9 +111,7 @@ def prepare(job: TrainingJob[Any], found: Inputs, folder: RunFolder) -> tuple[pl
     where = placement.place(job.cluster, nodes.present(), nodes.possible())
     say(f"Workers: {where}" + ". Waiting for the autoscaler to add nodes for them." * where.must_grow)
     folder.claim()
-    # Other machines cannot read this one's cache, but must be able to read the run.
-    alone = nodes.is_alone() and where.limits[1] == where.workers
-    dataset = datasets.obtain(found, None if alone else storage.join(job.output, "data"))
+    dataset = datasets.obtain(found, nodes.shared_data(job.output, where))
     say(f"Data: {describe.brief(dataset)}")
     check_data(job, dataset)
     return where, dataset

@@ -20,10 +20,14 @@ class ReadSettings(Section):
         default_factory=lambda: os.environ.get("SKETCHDIST_QUICKDRAW_URL") or PUBLIC_QUICKDRAW_URL,
         validate_default=True,
     )
+    """Google's address, or a mirror with the same layout and no credentials or query. `SKETCHDIST_QUICKDRAW_URL`
+    changes the default."""
     quickdraw_format: Literal["simplified", "raw", "binary", "sketchrnn"] = "simplified"
+    """Which of Google's files a `quickdraw:` source downloads."""
     lists: dict[Literal["train", "valid", "test"], str] = Field(default_factory=dict)
+    """MGT's list file for each of `train`, `valid` and `test`. Only the listed files are read."""
     pairs: bool = False
-    """Takes the sources' photos too, and matches each sketch with its own."""
+    """Takes the sources' photos too, and matches each sketch with its own. A retrieval job sets it."""
 
     @field_validator("quickdraw_url")
     @classmethod

@@ -21,7 +21,8 @@ class EncoderSettings(ModelSettings):
     """The keys that leave the network as it is, and so may differ from those of the `init` model."""
 
     init: str | None = None
-    """A trained classifier to start from. It gives the architecture and the preprocessing."""
+    """A trained model to fine-tune. It gives the architecture and the preprocessing, and the classes that it knows by
+    name keep their weights."""
     point_adjacency: bool = True
     """Without it, each stroke's points are shuffled (Table I)."""
     stroke_direction: bool = False
@@ -31,11 +32,15 @@ class EncoderSettings(ModelSettings):
     flip: bool | Auto = "auto"
     """Mirrors half the sketches. `auto` does so only for Quick, Draw!'s categories, as others may be `b` and `d`."""
     stroke_dropout: Chance | Auto = "auto"
+    """The chance that a short stroke is dropped."""
     erase: Chance | Auto = "auto"
     """The share of sketches that have a patch rubbed out."""
     drop_path: Chance | Auto = "auto"
+    """The chance that a residual branch is skipped."""
     dropout: Chance | Auto = "auto"
+    """Of the global feature."""
     label_smoothing: Chance = 0.1
+    """Of the cross-entropy."""
 
     @property
     def sees_direction(self) -> bool:

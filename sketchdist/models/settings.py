@@ -35,7 +35,7 @@ class ModelSettings(Section):
     name: str = "sdgraph"
     """A built-in network, or your own as `package.module:Class`."""
     size: Size | Auto = "auto"
-    """`auto` is `tiny` on a CPU and `base` on a GPU."""
+    """What every other `auto` is taken from. Its own `auto` is `tiny` on a CPU and `base` on a GPU."""
 
     @field_validator("name")
     @classmethod

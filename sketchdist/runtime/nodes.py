@@ -51,6 +51,11 @@ def is_alone() -> bool:
     return len(ray.nodes()) == 1 and possible() == []
 
 
+def shared_data(output: str, placement: Placement) -> str | None:
+    """Where a job keeps what it prepares, if it may have workers on machines that cannot read this one's cache."""
+    return None if is_alone() and placement.limits[1] == placement.workers else storage.join(output, "data")
+
+
 def ask_each(ids: Sequence[str], function: Callable[[], Any]) -> dict[str, Any]:
     """Calls a function on each of these nodes at once, and gives its result or `Failure`. Lost nodes are left out."""
     strategies = {id: NodeAffinitySchedulingStrategy(id, soft=False) for id in ids}

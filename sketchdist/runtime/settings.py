@@ -12,9 +12,12 @@ MOST_ELASTIC = 1024
 
 class Cluster(Section):
     workers: PositiveInt | tuple[PositiveInt, PositiveInt] | Auto = "auto"
-    """A number, or a range such as 2-8. `auto` is up to one for each GPU that there is now, or one in all on CPUs."""
+    """A number, or a range such as `2-8`. `auto` is up to one for each GPU. Without GPUs it is one, or for scoring one
+    for each core, up to about 16."""
     device: Literal["auto", "cpu", "gpu"] = "auto"
+    """`auto` takes GPUs if the cluster has them, or its autoscaler can add them."""
     cpus_per_worker: PositiveInt | Auto = "auto"
+    """`auto` is what fits, up to 4 beside a GPU and 16 without."""
     gpu_share: Annotated[float, Field(ge=0.05, le=1)] | Auto = "auto"
     """How much of a GPU a lone worker asks for, which lets other jobs share it. `auto` is all of it, but in a sweep."""
     restarts: NonNegativeInt = 10

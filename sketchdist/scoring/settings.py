@@ -16,11 +16,15 @@ Name = Annotated[str, Field(min_length=1)]
 
 class Score(Section):
     features: Name | None = None
-    """`inception`, a file or hub name of other Inception weights, or a trained classifier."""
+    """`inception`, a file or hub name of other Inception weights, or a trained classifier. The `fid` command's default
+    is `inception`."""
     judge: Name | None = None
-    """The classifier that names the sketches. By default `features`, if that is one."""
+    """The classifier that names the sketches, for top-1 and top-3. By default `features`, if that is one."""
     count: Annotated[int, Field(ge=2, le=MOST_SCORED)] | Auto = "auto"
+    """The most of each side. `auto` is 10,000, or 1,000 in training, and a generator then draws as many as the
+    reference gives."""
     seed: NonNegativeInt = 0
+    """Of the samples."""
     search: NonNegativeInt = 250_000
     """The most training sketches in which near-copies are looked for."""
 

@@ -13,6 +13,7 @@ from sketchdist import storage
 from sketchdist.errors import UserError
 from sketchdist.formats import kinds, sources
 from sketchdist.formats.read import Chunk, read_file
+from sketchdist.formats.settings import ReadSettings
 from sketchdist.formats.sources import SourceFile
 from sketchdist.formats.tally import Tally
 from sketchdist.shards.dataset import Dataset, read_shard
@@ -66,10 +67,21 @@ class Inputs:
             yield from read(file, self.tally)
 
     @property
+    def named_test(self) -> list[Input]:
+        """The files that the source itself puts in its test split."""
+        return [file for file in self.files if isinstance(file, SourceFile) and file.split == "test"]
+
+    @property
     def ready(self) -> Dataset | None:
         """The dataset that already is what the recipe asks for."""
         alone = len(self.data.source) == len(self.datasets) == 1
         return self.datasets[0] if alone and not (self.reshard or self.data.classes or self.data.per_class) else None
+
+    def under(self, data: Data) -> "Inputs":
+        """The same sketch files under another recipe. They are listed again only if it changes how they are found."""
+        if any(getattr(data, key) != getattr(self.data, key) for key in ReadSettings.model_fields):
+            return find(data)
+        return _checked(replace(self, data=data))
 
     def fingerprint(self) -> str:
         """Equal for the same content and recipe, wherever the files are."""
@@ -102,10 +114,14 @@ def find(data: Data) -> Inputs:
         data = data.model_copy(update={"preprocess": datasets[0].manifest.preprocess})
     shards = [ShardFile(storage.join(d.uri, s.name), s, d.classes) for d in datasets for s in d.manifest.shards]
     synthetic = listing.synthetic or any(dataset.manifest.synthetic for dataset in datasets)
-    found = Inputs(data, [*shards, *listing.files], datasets, listing.ignored, listing.tally, synthetic, listing.photos)
-    if data.unseen and not data.pairs:
+    files: list[Input] = [*shards, *listing.files]
+    return _checked(Inputs(data, files, datasets, listing.ignored, listing.tally, synthetic, listing.photos))
+
+
+def _checked(found: Inputs) -> Inputs:
+    if found.data.unseen and not found.data.pairs:
         raise UserError("unseen splits pairs of sketches and photos. Add pairs=true, or leave it out.")
-    if data.pairs:
+    if found.data.pairs:
         _check_pairs(found)
     return found
 

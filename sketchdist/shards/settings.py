@@ -18,20 +18,28 @@ OF_PAIRS = {"pairs", "unseen"}
 
 class Data(ReadSettings):
     source: Names = Field(min_length=1)
+    """Files, folders, globs, datasets, `quickdraw:cat,pig` or `builtin:doodles`. A dataset keeps its own preprocessing
+    and splits."""
     classes: Names = Field(default_factory=list)
-    """Keeps only these. Empty keeps all."""
+    """Keeps only these, or else all. Case and underscores do not matter."""
     per_class: dict[Split, NonNegativeInt] = Field(default_factory=dict)
-    """The most sketches of one class in each split, first come. A single number limits `train`."""
+    """The most sketches of a class in each of `train`, `valid` and `test`, in the order read. A number limits
+    `train`."""
     unseen: Names = Field(default_factory=list)
-    """For zero-shot retrieval: these classes are the test split, and all others are trained and validated on."""
+    """With `pairs`, the classes that are the test split. All others are trained and validated on."""
     valid_share: float = Field(0.05, ge=0, lt=1)
+    """The size of the hashed validation split."""
     test_share: float = Field(0.05, ge=0, le=1)
+    """The size of the hashed test split."""
     unrecognized: Literal["keep", "drop"] = "keep"
+    """What becomes of drawings with `"recognized": false`. They are counted either way."""
     max_skipped: float = Field(0.1, ge=0, le=1)
+    """The job stops if more than this share of the sketches read are unusable."""
     seed: NonNegativeInt = 0
+    """Of the order within the shards. It does not affect splits."""
     preprocess: Preprocess = Preprocess()
     cache_gb: NonNegativeFloat = 20
-    """How much of each node's disk may hold blocks fetched from S3."""
+    """How much of each node's disk may hold blocks fetched from S3. 0 turns that cache off."""
     shards: str | None = Field(None, min_length=1)
     """A folder that every node can read, in which a training job shards raw sources. Jobs may share it."""
 

@@ -7,7 +7,7 @@ from sketchdist.settings import Section
 
 class Preprocess(Section):
     spacing: float | None = Field(0.1, ge=0.001)
-    """Distance between resampled points. `null` keeps the points as drawn."""
+    """The distance between resampled points, where a sketch spans -1 to 1. `null` keeps the points as drawn."""
     multiple: int = Field(4, ge=1, le=16)
     """Resampled strokes have a multiple of this many points."""
     keep_frequency: bool = False

@@ -35,11 +35,15 @@ Seeds = Annotated[list[NonNegativeInt], Field(min_length=1)]
 
 class Search(Section):
     ranges: Keys = Field(min_length=1)
+    """For each key: a list to choose from, or `log`, `uniform` or `integer` with its two ends."""
     draws: int = Field(16, ge=1, le=MOST_TRIALS)
+    """Raising it keeps the earlier ones."""
     seed: NonNegativeInt = 0
+    """Of the draws."""
     rungs: int = Field(3, ge=1, le=8)
-    """Each is `factor` times as long as the last, up to the job's length, and about 1 trial in `factor` goes on."""
+    """ASHA's lengths, the last of which is the job's. 1 trains every draw in full."""
     factor: int = Field(3, ge=2, le=10)
+    """Each rung is this many times as long as the last, and about 1 trial in as many goes on."""
 
 
 class Sizes(Section):
@@ -69,26 +73,34 @@ class SweepJob(Section):
     task: Literal["sweep"]
     output: str = Field(min_length=1)
     title: str = ""
+    """Of the table. By default the folder's name."""
     base: str = Field(min_length=1)
-    """The job that the rows change: beside the sweep file, or else from the current folder."""
+    """The training job that the rows change: beside the sweep file, or else from the current folder. A row may have its
+    own, which must read the same source unless the row sets one."""
     rows: Annotated[dict[str, Keys], BeforeValidator(lambda value: value or {})] = Field(default_factory=dict)
+    """The keys of each row, under its name."""
     only: Names = Field(default_factory=list)
-    """Names of rows, which may have `*` in them. Empty is all."""
+    """Names of the rows to run, with `*` for anything. In a list, quote one that begins with `*`."""
     grid: Keys = Field(default_factory=dict)
+    """A list of values for each key. Rows, grid and search multiply, up to 2,000 trials."""
     search: Search | None = None
     seeds: Annotated[int, Field(ge=1, le=MOST_TRIALS)] | Seeds = 1
     """How many, counting up from `train.seed`, or which."""
     select: Annotated[str, AfterValidator(_score)] = "auto"
-    """The validation score by which a grid or a search chooses."""
+    """The validation score by which a grid or a search names its best row. `auto` is `top1`, `mrr`, `map200`, or for a
+    generator `fid` if it is scored and otherwise `loss`."""
     judge: Keys = Field(default_factory=dict)
-    """Like a row: a classifier that is trained first, to score generators whose `score` section names no network."""
+    """Like a row: a classifier that is trained first, on the same data, to score generators whose `score` section names
+    no network."""
     columns: Columns = Field(default_factory=list)
+    """By default, the task's usual scores. One that no row has is left out."""
     paper: Keys = Field(default_factory=dict)
-    """A `Paper` under each table's name."""
+    """For each published table: the sizes of its `data`, its `columns`, and the figures of its `rows`."""
     parallel: PositiveInt | Auto = "auto"
-    """The most trials at once."""
+    """The most trials at once. `auto` is as many as the cluster holds."""
     trials: str | None = Field(None, min_length=1)
-    """The folder of the trials' runs, by default `trials` in `output`. Sweeps that have rows in common can share it."""
+    """The folder of the trials' runs, by default `trials` in `output`. Sweeps that share it train the rows that they
+    have in common once."""
     extendable: bool = True
     """Without it, a trial's checkpoints are deleted when it ends."""
 

@@ -44,6 +44,12 @@ class Card(Record):
         return Preprocess.model_validate(self.recipe["preprocess"])
 
     @property
+    def splitting(self) -> dict[str, Any]:
+        """The keys of its recipe that keep any sketch that it learnt from out of `valid` and `test`."""
+        keys = ["valid_share", "test_share", *["unseen"] * (self.task == "retrieve")]
+        return {key: value for key, value in self.recipe.items() if key in keys}
+
+    @property
     def weights_name(self) -> str:
         """New weights get a new name, so a model that is being replaced is whole at every moment."""
         return f"weights-{self.sha256[:12]}.safetensors"

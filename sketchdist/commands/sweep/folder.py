@@ -7,6 +7,7 @@ from typing import Any
 from sketchdist import config, storage
 from sketchdist.commands.sweep.plan import Plan
 from sketchdist.errors import UserError
+from sketchdist.monitoring import history
 from sketchdist.stored import to_json
 from sketchdist.sweeps import chart, formats
 from sketchdist.sweeps.record import Sweep
@@ -58,7 +59,7 @@ def write_result(plan: Plan, table: Table) -> dict[str, Any]:
     line = table.best
     best = line and {"row": line.row.name, "keys": line.row.keys, "runs": [seed.folder for seed in line.seeds]}
     result = {"task": "sweep", "scores": scores, "rows": formats.records(table), "best": best}
-    storage.write(storage.join(plan.sweep.output, "result.json"), to_json(result))
+    storage.write(storage.join(plan.sweep.output, history.RESULT), to_json(result))
     return result
 
 

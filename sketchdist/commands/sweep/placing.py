@@ -1,6 +1,5 @@
 """Inside `connected`: gives each trial its part of the cluster, and its data."""
 
-from sketchdist import storage
 from sketchdist.commands.sweep.checks import Checks
 from sketchdist.commands.sweep.trial import Trial
 from sketchdist.runtime import nodes, placement, slots, tuner
@@ -26,11 +25,9 @@ def divide(batch: list[Trial], checks: Checks) -> int:
 
 
 def provide(batch: list[Trial], checks: Checks) -> None:
-    """Other machines cannot read this one's cache, so with them the shards go in the sweep's folder."""
-    alone = nodes.is_alone()
     for trial in batch:
         assert trial.where
-        shards = None if alone and not trial.where.elastic else storage.join(checks.plan.sweep.output, "data")
+        shards = nodes.shared_data(checks.plan.sweep.output, trial.where)
         checks.prepare(trial, trial.where, shards)
         if shards and not checks.job(trial).data.shards:
             trial.recipe = trial.recipe.plus({"data.shards": shards})

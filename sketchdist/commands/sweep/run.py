@@ -13,6 +13,7 @@ from sketchdist.commands.sweep.checks import Checks
 from sketchdist.commands.sweep.plan import Plan, plan
 from sketchdist.commands.sweep.trial import Trial
 from sketchdist.errors import UserError
+from sketchdist.monitoring import history
 from sketchdist.monitoring.metrics import SweepMetrics
 from sketchdist.monitoring.progress import clock, say
 from sketchdist.runtime import places
@@ -116,7 +117,7 @@ class _Sweep:
             self.record.save(self.output)  # which claims the folder
             for batch, _ in batches:
                 placing.provide(batch, self.checks)
-            storage.remove(storage.join(self.output, "result.json"))
+            storage.remove(storage.join(self.output, history.RESULT))
             try:
                 for batch, count in batches:
                     self._tune(batch, count)
@@ -176,7 +177,8 @@ class _Sweep:
         states = Counter(self.outcome(trial).state for trial in self.trials)
         self.metrics.count({state: states[state] for state in get_args(State)}, self.slots)
         if time.monotonic() >= self.next_table:
-            folder.write_tables(self.plan, folder.table_of(self.plan, self.record))
+            with suppress(OSError):  # a spreadsheet may be holding the table open, and it is written again at the end
+                folder.write_tables(self.plan, folder.table_of(self.plan, self.record))
             self.next_table = time.monotonic() + TABLE_SECONDS
 
     def _news(self, trial: Trial) -> str:

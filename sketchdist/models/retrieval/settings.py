@@ -45,34 +45,45 @@ class RetrievalSettings(ClassifierSettings):
     }
 
     name: str = SHARED
+    """The sketch encoder: `shared`, which draws sketches for the photo encoder and has no `size`, or any classifier's
+    network. `init` may be a classifier, which then becomes the sketch encoder."""
     match: Literal["instance", "category"] = "instance"
-    """What counts as right: the very photo that was drawn, or any of its class."""
+    """What counts as right: the very photo that was drawn, or any of its class. `category` also uses photos that nobody
+    drew, and sketches of no photo."""
     zero_shot: bool = False
-    """Refuses to test on a class that was trained on."""
+    """The job, and later `evaluate`, refuse test classes that this model or its `init` has learnt from."""
     negatives: Literal["any", "same_class"] = "any"
     """For `instance`. With `same_class`, batches run class by class, and photos of other classes do not count."""
     temperature: float = Field(0.05, ge=0.001)
+    """Of Equation 3. Negatives come from the global batch, whatever the workers and `train.micro_batch`."""
     symmetric: bool = True
-    """Each photo must pick out its sketch too."""
+    """Averages Equation 3 with the same loss from photos to sketches."""
     relation_weight: NonNegativeFloat = 0.0
-    """Lambda in Equation 4."""
+    """Lambda in Equation 4. The MSE is of embeddings scaled to a mean square of 1."""
     label_smoothing: Chance = 0.0
+    """Of Equation 3."""
 
     photo_encoder: str = Field("auto", min_length=1)
-    """A hub id, a folder, a ULIP checkpoint or `scratch`. `auto` is `scratch` for synthetic data, else `PRETRAINED`."""
+    """A hub name, a folder, a ULIP checkpoint or `scratch`. `auto` is `facebook/dinov2-small`, or `scratch` for
+    synthetic data."""
     photo_depth: Annotated[float, Field(gt=0, le=1)] | Auto = "auto"
-    """The share of its blocks or stages that is used."""
+    """The share of its blocks or stages that is used. `auto` is 1 for categories."""
     photo_tuning: Annotated[float, Field(ge=0, le=1)] | Auto = "auto"
-    """The share of the weights in use that is trained, counted from the last. At 0, features are computed once."""
+    """The share of the weights in use that is trained, counted from the last. At 0 the encoder is frozen, and its
+    features are computed once."""
     photo_lr_scale: PositiveFloat | Auto = "auto"
+    """Their learning rate, as a share of `train.lr`."""
     resolution: Annotated[int, Field(ge=32, le=512)] | Auto = "auto"  # type: ignore[assignment]
+    """Of photos and drawn sketches."""
     fit: bool = True
     """Fits the object in a photo, and the sketch, to the same frame. Otherwise the whole photo is made square."""
     grid: Annotated[int, Field(ge=1, le=16)] | Auto = "auto"
-    """An embedding is `grid` x `grid` cells of `cell_width` numbers, and like is compared with like."""
+    """An embedding is `grid` x `grid` cells, and like is compared with like. `auto` is 1 for categories. With
+    `photo_depth` 1 too, that is the encoder's own pooled output."""
     cell_width: Annotated[int, Field(ge=8, le=4096)] | Auto = "auto"
+    """Numbers in a cell. `auto` is 512 for categories."""
     photo_network: Blueprint | Auto = "auto"
-    """Filled in when a run starts."""
+    """The photo encoder's shape, which is filled in when a run starts."""
 
     @property
     def frozen(self) -> bool:

@@ -50,17 +50,25 @@ class SDGraphSettings(ModelSettings):
     """Each list has an entry for each level, from the finest to the coarsest. `auto` takes it from `size`."""
 
     sparse_widths: list[Width] | Auto = "auto"
+    """Of a stroke's node at each level, from the finest to the coarsest."""
     dense_widths: list[Width] | Auto = "auto"
+    """Of a point's node at each level."""
     sparse_layers: list[Layers] | Auto = "auto"
+    """Updates of the sparse graph at each level."""
     dense_layers: list[Layers] | Auto = "auto"
+    """Updates of the dense graph at each level."""
     stroke_strides: list[Annotated[int, Field(ge=1, le=2)]] | Auto = "auto"
+    """Of S-Down at each level."""
     point_strides: list[Stride] | Auto = "auto"
+    """Of D-Down at each level."""
     stem_width: Annotated[int, Field(gt=0, le=1024, multiple_of=8)] | Auto = "auto"
+    """Of the first point features."""
     stroke_sampling: bool = True
     """SS in Table IX. Without it every stroke stride is 1."""
     point_sampling: bool = True
     """PS in Table IX. Without it every point stride is 1."""
     point_neighbours: int = Field(30, ge=1, le=32)
+    """Of a point, in vector attention. A stroke has 2."""
 
     @model_validator(mode="after")
     def _levels_agree(self) -> Self:
@@ -103,23 +111,32 @@ class GeneratorSettings(SDGraphSettings):
     USE_KEYS: ClassVar[set[str]] = {"sampler_steps", "guidance"}
 
     layout: Literal["stretched", "padded"] = "stretched"
-    """`stretched` fills a row with each stroke and sorts the rows. `padded` is the paper's grid."""
+    """`stretched` fills a row of the grid with each stroke, longest first, and each row has a learned embedding.
+    `padded`, the paper's, spaces points evenly and pads with (0, 0, -1)."""
     rows: Annotated[int, Field(ge=1, le=256)] | Auto = "auto"
-    """`auto` is the multiple of 4, from 8 to 64, that holds the strokes of 98% of the sketches."""
+    """Of the grid. `auto` is the multiple of 4, from 8 to 64, that holds the strokes of 98% of the sketches. The paper
+    has 16."""
     columns: int = Field(32, ge=4, le=256, multiple_of=4)
+    """Points in a row."""
     spacing: PositiveFloat = 0.1
     """A stroke takes more rows, while there are any, if its points would be further apart than this."""
     attention: Attention = "dot"
+    """`dot` is over all nodes. `vector` is the paper's Equation 1, over the nearest."""
     stroke_sampling: bool = False
+    """S-Down and its inverse, as in the paper."""
     condition_width: Width | Auto = "auto"
+    """Of the embedding of time and class."""
     process: Literal["flow", "ddpm"] = "flow"
+    """Flow matching that predicts the clean sketch, or the paper's noise prediction over 1,000 steps."""
     shape_weight: NonNegativeFloat = 30.0
-    """The weight of errors in the steps between points, which make a stroke's shape, beside errors of place."""
+    """The weight of errors in the steps between points, which make a stroke's shape, beside errors of place. The paper
+    has none."""
     label_dropout: float = Field(0.1, ge=0, le=1)
     """How often training hides the class, which is what makes guidance possible."""
     sampler_steps: int = Field(16, ge=1, le=1000)
+    """Of stochastic DPM-Solver++, which for `ddpm` is the ancestral sampler. The paper has 1,000."""
     guidance: float = Field(1.25, ge=0, le=MOST_GUIDANCE)
-    """1 is none. More gives tidier and less varied sketches."""
+    """Classifier-free. 1 is none, as in the paper. More gives tidier and less varied sketches."""
 
     @model_validator(mode="after")
     def _strides_fit(self) -> Self:
@@ -167,11 +184,15 @@ class ClassifierSettings(EncoderSettings, SDGraphSettings):
     resolution: int = Field(96, ge=48, le=512)
     """Of the pictures that a CNN sees."""
     width: Annotated[int, Field(gt=0, le=2048, multiple_of=8)] | Auto = "auto"
-    """Of a vector baseline, like the three keys below."""
+    """Of a vector baseline. At `tiny` it is an eighth of its width at `base`, at `small` a quarter, and at `large`
+    twice that width."""
     layers: Annotated[int, Field(ge=1, le=48)] | Auto = "auto"
+    """Of a vector baseline: at most 2 at `tiny`, and 3 at `small`."""
     sequence_length: int = Field(100, ge=4, le=2048)
+    """A vector baseline thins a sketch with more points evenly, and does not cut it short."""
     shuffle: Literal["none", "strokes", "directions"] = "none"
-    """Each sketch's strokes come in a random order, or run in random directions, in training and in use (Table II)."""
+    """A vector baseline gets each sketch's strokes in a random order, or in random directions, in training and in use
+    (Table II)."""
 
     @model_validator(mode="after")
     def _graphs_fit(self) -> Self:

@@ -26,9 +26,11 @@ def _by_size(size: Size, **choices: Sequence[Any]) -> dict[str, Any]:
 
 class FieldSettings(ModelSettings):
     name: str = "visketch"
+    """The built-in network, or your own."""
     resolution: int = Field(128, ge=32, le=512)
+    """Of the picture: 2, 4, 8 or 16 times `leaf`."""
     leaf: int = Field(32, ge=16, le=64)
-    """The side of every tile, and of stage 1's field."""
+    """The side of every tile, and of stage 1's field: 16, 32 or 64."""
     pen: float = Field(0.02, gt=0, le=0.1)
     """The width of lines, as a share of the picture's side."""
     truncation: float = Field(0.0625, ge=0.02, le=0.5)
@@ -58,10 +60,15 @@ class CoarseSettings(FieldSettings):
     coarse_width: Width = "auto"
     """Of the U-Net's finest level. The other two are 2 and 3 times as wide."""
     coarse_blocks: Depth = "auto"
+    """At each level of the U-Net."""
     process: Literal["flow", "ddpm"] = "flow"
+    """Of stage 1: flow matching, or the paper's noise prediction."""
     label_dropout: Share = 0.1
+    """How often training hides the class, which is what makes guidance possible."""
     sampler_steps: int = Field(16, ge=1, le=1000)
+    """Of stage 1. The paper has 1,000."""
     guidance: Guidance = 2.5
+    """Of stage 1. 1 is none, as in the paper."""
 
     @model_validator(mode="after")
     def _can_be_guided(self) -> Self:
@@ -80,17 +87,24 @@ class TokenizerSettings(CoarseSettings):
     NETWORKS: ClassVar[dict[str, str]] = {"visketch": f"{PACKAGE}.tokenizer:TokenizerModel"}
 
     tokenizer_width: Width = "auto"
+    """Of the VQ-VAE. A token stands for 4 x 4 pixels."""
     tokenizer_blocks: Depth = "auto"
+    """Of the VQ-VAE."""
     codes: Annotated[int, Field(ge=2, le=16_384)] | Auto = "auto"
     """Q: the size of the codebook."""
     code_width: int = Field(4, ge=2, le=256)
+    """Numbers in a code."""
     generator_weight: NonNegativeFloat = 0.002
+    """Of that term of Equation 3."""
     discriminator_weight: NonNegativeFloat = 0.01
+    """Of that term of Equation 3."""
     perceptual_weight: NonNegativeFloat = 0.1
+    """Of that term of Equation 3."""
     adversarial_after: NonNegativeInt | Auto = "auto"
     """The step from which the generator term counts, or 30% of the stage if that is sooner."""
     perceptual: str = Field(OWN_PERCEPTION, min_length=1)
-    """The network of the perceptual term: stage 1's U-Net, or a convolutional one of timm's by its hub name."""
+    """The network of the perceptual term: stage 1's U-Net, or a convolutional one from the hub, such as
+    `timm/resnet18.a1_in1k`."""
 
     def pace(self) -> Pace:
         return self._pace((4e-3, 2e-3, 1.5e-3, 1e-3), 8, 128)
@@ -107,14 +121,19 @@ class TokenizerSettings(CoarseSettings):
 
 class LeafSettings(TokenizerSettings):
     split: float = Field(0.5, gt=0, lt=1)
-    """A tile is quartered if the field is below this anywhere in it."""
+    """A tile is quartered if the field is below this anywhere in it. Ink is 0, and blank paper 1."""
     width: Width = "auto"
+    """Of the transformer, which at `base` is the paper's."""
     heads: Depth = "auto"
+    """Of its attention."""
     encoder_layers: Depth = "auto"
+    """Of the transformer."""
     decoder_layers: Depth = "auto"
+    """Of the transformer."""
     stem_width: Width = "auto"
+    """Of the convolutions that turn a tile into a token."""
     stem_blocks: Annotated[int, Field(ge=0, le=16)] | Auto = "auto"
-    """Residual blocks at each of the three scales of the network that turns a tile into a token."""
+    """Residual blocks at each of their three scales."""
     local: bool = True
     """Beyond the paper, each token is given its neighbours' codes, and in the refiner the pixels around it."""
 
@@ -143,11 +162,16 @@ class RefinerSettings(LeafSettings):
     degrade: float = Field(0.6, ge=0.05, le=10)
     """The most noise, relative to the signal, that stage 1 takes out of a true field to make the refiner's input."""
     wave_share: Share = 0.75
-    """The share of training leaves whose context is as in waves. The rest see theirs as if leaf by leaf."""
+    """The share of training leaves whose context is as in waves. The rest see theirs as if leaf by leaf, as all do in
+    the paper."""
     refine: bool = True
+    """Without it, stage 1 draws alone."""
     order: Literal["waves", "leaves"] = "waves"
+    """Four waves of leaves, or as in the paper one leaf at a time, depth first."""
     temperature: float = Field(0.5, ge=0.01, le=10)
+    """Of the tokens. The paper has 1."""
     refine_guidance: Guidance = 1.0
+    """Classifier-free guidance of the tokens. Any other value than 1 doubles the decoder's work."""
 
     @model_validator(mode="after")
     def _order_was_learnt(self) -> Self:
@@ -163,6 +187,7 @@ class PretrainSettings(EncoderSettings, LeafSettings):
     NETWORKS: ClassVar[dict[str, str]] = {"visketch": f"{PACKAGE}.classifier:LeafCompleter"}
 
     name: str = "visketch"
+    """The built-in network, or your own."""
 
     def check_classes(self, classes: list[str]) -> None:
         """Pretraining needs no labels."""

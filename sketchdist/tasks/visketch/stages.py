@@ -50,10 +50,14 @@ LAST_STAGE = {stage.task: name for name, stage in STAGES.items()}
 
 class StageSettings(Section):
     share: NonNegativeFloat | Auto = "auto"
+    """Of the job's length, relative to its other stages. `stages.pretrain.share=0` trains the classifier from scratch,
+    with no other stage."""
     reuse: str | None = Field(None, min_length=1)
     """A run that has finished this stage, or a model that holds its weights."""
     batch_size: PositiveInt | None = None
+    """In place of `train`'s."""
     lr: PositiveFloat | None = None
+    """In place of `train`'s."""
 
     def pace(self) -> dict[str, Any]:
         """The keys of `train` that this stage sets for itself."""
