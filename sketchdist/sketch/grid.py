@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from sketchdist.sketch.polyline import distance, kernel, length, point_count, resample
+from sketchdist.sketch.compiled import helper, kernel
+from sketchdist.sketch.polyline import distance, length, point_count, resample
 from sketchdist.sketch.types import Sketches
 
 
@@ -59,7 +60,7 @@ def _fill(
             pieces[s] = 0
 
 
-@kernel
+@helper
 def _chain(points: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The strokes as a pen would draw them that always goes on from the nearest end of any that is left."""
     chained, chained_bounds = np.empty((bounds[-1] - bounds[0], 2), np.float32), np.zeros_like(bounds)
@@ -79,7 +80,7 @@ def _chain(points: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return chained, chained_bounds
 
 
-@kernel
+@helper
 def _longest_lifts(points: np.ndarray, bounds: np.ndarray, rows: int) -> np.ndarray:
     """The bounds of `rows` strokes, made by keeping the pen down over all but the longest gaps."""
     lifts = np.empty(len(bounds))
@@ -90,7 +91,7 @@ def _longest_lifts(points: np.ndarray, bounds: np.ndarray, rows: int) -> np.ndar
     return bounds[lifts < 0]
 
 
-@kernel
+@helper
 def _share_rows(arcs: np.ndarray, longest: float, rows: int) -> np.ndarray:
     """Rows for each stroke: one, and then more for whichever has the longest pieces while they exceed `longest`."""
     pieces = np.ones(len(arcs), np.int64)
@@ -102,7 +103,7 @@ def _share_rows(arcs: np.ndarray, longest: float, rows: int) -> np.ndarray:
     return pieces
 
 
-@kernel
+@helper
 def _longest_waiting(arcs: np.ndarray, pieces: np.ndarray) -> int:
     best, longest = 0, -1.0
     for s in range(len(arcs)):
@@ -111,7 +112,7 @@ def _longest_waiting(arcs: np.ndarray, pieces: np.ndarray) -> int:
     return best
 
 
-@kernel
+@helper
 def _runs_backwards(line: np.ndarray, arc: float) -> bool:
     """Open strokes should run right and down. Loops, whose ends tell nothing, should turn anticlockwise."""
     if distance(line, 0, len(line) - 1) >= 0.2 * arc:

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from sketchdist.sketch.polyline import distance, kernel, length, to_segment
+from sketchdist.sketch.compiled import helper, patient_kernel
+from sketchdist.sketch.polyline import distance, length, to_segment
 
 KEPT, OUTLIER, FEW_POINTS, SHORT = range(4)
 
 
-@kernel
+@patient_kernel
 def normalise(
     points: np.ndarray,
     stroke_offsets: np.ndarray,
@@ -17,9 +18,9 @@ def normalise(
     outlier_distance: float,
     min_points: int,
     min_length: float,
-) -> np.ndarray:
+    verdicts: np.ndarray,
+) -> None:
     """Changes `points` in place, and gives each stroke a verdict. What is kept is normalised as if it were alone."""
-    verdicts = np.zeros(len(stroke_offsets) - 1, np.uint8)
     for i in range(len(sketch_offsets) - 1):
         first, last = sketch_offsets[i], sketch_offsets[i + 1]
         bounds, verdict = stroke_offsets[first : last + 1], verdicts[first:last]
@@ -37,10 +38,9 @@ def normalise(
                 elif verdict[s] == KEPT and length(line) < min_length:
                     verdict[s] = SHORT
             _centre_and_scale(points, bounds, verdict)
-    return verdicts
 
 
-@kernel
+@helper
 def _centre_and_scale(points: np.ndarray, bounds: np.ndarray, verdict: np.ndarray) -> float:
     """Moves the kept strokes' centre of mass to the origin and scales them to reach -1 or 1.
 
@@ -69,13 +69,13 @@ def _centre_and_scale(points: np.ndarray, bounds: np.ndarray, verdict: np.ndarra
     return math.sqrt(max(square / mass - x * x - y * y, 0.0)) / reach
 
 
-@kernel
+@helper
 def _transform(points: np.ndarray, x: float, y: float, unit: float) -> None:
     for i in range(len(points)):
         points[i, 0], points[i, 1] = (points[i, 0] - x) / unit, (points[i, 1] - y) / unit
 
 
-@kernel
+@helper
 def _reach(points: np.ndarray, bounds: np.ndarray, verdict: np.ndarray) -> float:
     """The largest coordinate of the kept strokes by magnitude, or 1 if they are all at the origin."""
     reach = 0.0
@@ -86,7 +86,7 @@ def _reach(points: np.ndarray, bounds: np.ndarray, verdict: np.ndarray) -> float
     return reach if reach > 0 else 1.0
 
 
-@kernel
+@helper
 def _nearest_to_origin(line: np.ndarray) -> float:
     nearest = math.inf
     for b in range(len(line)):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sketchdist.sketch.polyline import kernel, stretch
+from sketchdist.sketch.compiled import patient_kernel
+from sketchdist.sketch.polyline import stretch
 from sketchdist.sketch.types import Sketches, offsets
 
 
@@ -21,9 +22,10 @@ def prepare(sketches: Sketches, multiple: int, double_start: bool) -> Sketches:
     sizes = np.diff(sketches.stroke_offsets)
     if not double_start and not (sizes % multiple).any():
         return sketches
-    counts = sizes + -sizes % multiple
-    points = _stretch_all(sketches.points, sketches.stroke_offsets, counts, double_start)
-    return replace(sketches, points=points, stroke_offsets=offsets(counts))
+    bounds = offsets(sizes + -sizes % multiple)
+    points = np.empty((bounds[-1], 2), np.float32)
+    _stretch_all(sketches.points, sketches.stroke_offsets, bounds, int(double_start), points)
+    return replace(sketches, points=points, stroke_offsets=bounds)
 
 
 def cuts(sketches: Sketches, room: Room) -> Iterator[tuple[int, int]]:
@@ -39,11 +41,9 @@ def cuts(sketches: Sketches, room: Room) -> Iterator[tuple[int, int]]:
         start = stop
 
 
-@kernel
-def _stretch_all(points: np.ndarray, bounds: np.ndarray, counts: np.ndarray, double_start: bool) -> np.ndarray:
-    result, at = np.empty((counts.sum(), 2), np.float32), 0
-    for s in range(len(counts)):
-        result[at, 0], result[at, 1] = points[bounds[s], 0], points[bounds[s], 1]
-        stretch(points[bounds[s] : bounds[s + 1]], result[at + int(double_start) : at + counts[s]])
-        at += counts[s]
-    return result
+@patient_kernel
+def _stretch_all(points: np.ndarray, bounds: np.ndarray, new_bounds: np.ndarray, skip: int, out: np.ndarray) -> None:
+    for s in range(len(bounds) - 1):
+        at = new_bounds[s]
+        out[at, 0], out[at, 1] = points[bounds[s], 0], points[bounds[s], 1]
+        stretch(points[bounds[s] : bounds[s + 1]], out[at + skip : new_bounds[s + 1]])

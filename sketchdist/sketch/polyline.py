@@ -1,20 +1,20 @@
-"""Compiled measurements of polylines, each a [points, 2] array."""
+"""Measurements of polylines, each a [points, 2] array, for kernels to call."""
 
 import math
 
 import numpy as np
-from numba import njit
 
-kernel = njit(cache=True, nogil=True)
+from sketchdist.sketch.compiled import helper
+from sketchdist.sketch.compiled import kernel as kernel
 
 
-@kernel
+@helper
 def distance(points: np.ndarray, a: int, b: int) -> float:
     dx, dy = points[a, 0] - points[b, 0], points[a, 1] - points[b, 1]
     return math.sqrt(dx * dx + dy * dy)
 
 
-@kernel
+@helper
 def to_segment(x: float, y: float, points: np.ndarray, a: int, b: int) -> float:
     """The distance from (x, y) to the segment between two of the points."""
     dx, dy = points[b, 0] - points[a, 0], points[b, 1] - points[a, 1]
@@ -23,7 +23,7 @@ def to_segment(x: float, y: float, points: np.ndarray, a: int, b: int) -> float:
     return math.sqrt((x - along * dx) ** 2 + (y - along * dy) ** 2)
 
 
-@kernel
+@helper
 def length(line: np.ndarray) -> float:
     total = 0.0
     for i in range(1, len(line)):
@@ -31,7 +31,7 @@ def length(line: np.ndarray) -> float:
     return total
 
 
-@kernel
+@helper
 def resample(line: np.ndarray, start: float, stop: float, out: np.ndarray) -> None:
     """Fills the first two columns of `out` with points evenly spaced from arc length `start` to `stop`."""
     last = len(line) - 1
@@ -48,18 +48,18 @@ def resample(line: np.ndarray, start: float, stop: float, out: np.ndarray) -> No
         out[i, 1] = line[a, 1] + share * (line[b, 1] - line[a, 1])
 
 
-@kernel
+@helper
 def stretch(line: np.ndarray, out: np.ndarray) -> None:
     """Fills `out` with points evenly spaced in the index of `line`, which keeps their relative density."""
     for i in range(len(out)):
-        at = i * (len(line) - 1) / max(len(out) - 1, 1)
+        at = np.float64(i * (len(line) - 1) / max(len(out) - 1, 1))
         a = int(at)
         b = min(a + 1, len(line) - 1)
         out[i, 0] = line[a, 0] + (at - a) * (line[b, 0] - line[a, 0])
         out[i, 1] = line[a, 1] + (at - a) * (line[b, 1] - line[a, 1])
 
 
-@kernel
+@helper
 def point_count(arc: float, spacing: float, multiple: int) -> int:
     """How many points a stroke of length `arc` has at about this spacing. Any but a dot has its two ends."""
     # Not exactly a half, so that round lengths are not on the edge between two counts.

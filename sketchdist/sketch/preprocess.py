@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sketchdist.sketch import normalise
-from sketchdist.sketch.polyline import kernel, length, point_count, resample, stretch
+from sketchdist.sketch.compiled import patient_kernel
+from sketchdist.sketch.polyline import length, point_count, resample, stretch
 from sketchdist.sketch.settings import Preprocess
 from sketchdist.sketch.types import Sketches, offsets
 
@@ -30,7 +31,8 @@ class Preprocessed(NamedTuple):
 def preprocess(sketches: Sketches, settings: Preprocess) -> Preprocessed:
     points, bounds = sketches.points.astype(np.float64), sketches.stroke_offsets
     filters = (settings.outlier_distance or math.inf, settings.min_stroke_points, settings.min_stroke_length)
-    verdicts = normalise.normalise(points, bounds, sketches.sketch_offsets, *filters)
+    verdicts = np.full(len(bounds) - 1, normalise.KEPT, np.uint8)
+    normalise.normalise(points, bounds, sketches.sketch_offsets, *filters, verdicts)
     owners = np.repeat(np.arange(len(sketches)), np.diff(sketches.sketch_offsets))
     removed = {reason: owners[verdicts == verdict] for verdict, reason in REMOVALS.items()}
 
@@ -39,20 +41,21 @@ def preprocess(sketches: Sketches, settings: Preprocess) -> Preprocessed:
     if settings.orient_strokes:
         _orient(points, bounds)
     if settings.sort_strokes:
-        strokes = strokes[np.lexsort((_sort_keys(points, bounds)[strokes], owners[strokes]))]
-    counts, by_index = _count_points(
-        points, bounds, strokes, sketch_offsets, settings.spacing or 0.0, settings.multiple, settings.max_points
-    )
-    result = replace(
-        sketches,
-        points=_resample(points, bounds, strokes, counts, by_index | settings.keep_frequency),
-        stroke_offsets=offsets(counts),
-        sketch_offsets=sketch_offsets,
-    )
+        keys = np.empty(len(verdicts))
+        _sort_keys(points, bounds, keys)
+        strokes = strokes[np.lexsort((keys[strokes], owners[strokes]))]
+    counts, drawn = np.empty(len(strokes), np.int64), np.empty(len(strokes), bool)
+    density = (settings.spacing or 0.0, settings.multiple, settings.max_points)
+    _count_points(points, bounds, strokes, sketch_offsets, *density, np.empty(len(strokes)), counts, drawn)
+    stroke_offsets = offsets(counts)
+    resampled = np.empty((stroke_offsets[-1], 2), np.float64)
+    rounded = np.empty(resampled.shape, np.float32)
+    _resample(points, bounds, strokes, drawn | settings.keep_frequency, stroke_offsets, resampled, rounded)
+    result = replace(sketches, points=rounded, stroke_offsets=stroke_offsets, sketch_offsets=sketch_offsets)
     return Preprocessed(result, {reason: where for reason, where in removed.items() if len(where)})
 
 
-@kernel
+@patient_kernel
 def _orient(points: np.ndarray, bounds: np.ndarray) -> None:
     """Makes strokes run right and down, judging by the outermost pair of points that differ that way."""
     for s in range(len(bounds) - 1):
@@ -66,20 +69,18 @@ def _orient(points: np.ndarray, bounds: np.ndarray) -> None:
                 line[i, axis], line[-1 - i, axis] = line[-1 - i, axis], line[i, axis]
 
 
-@kernel
-def _sort_keys(points: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+@patient_kernel
+def _sort_keys(points: np.ndarray, bounds: np.ndarray, keys: np.ndarray) -> None:
     """Longest first, with a little of every point mixed in so that only equal strokes tie, whichever way they run."""
-    keys = np.empty(len(bounds) - 1)
     for s in range(len(keys)):
         line, mix = points[bounds[s] : bounds[s + 1]], 0.0
         for i in range(len(line)):
             x, y = line[i, 0], line[i, 1]
             mix += x + 0.618_034 * y + 0.271_828 * x * y + 0.141_421 * x * x
         keys[s] = 0.01 * mix / len(line) - length(line)
-    return keys
 
 
-@kernel
+@patient_kernel
 def _count_points(
     points: np.ndarray,
     bounds: np.ndarray,
@@ -88,9 +89,11 @@ def _count_points(
     spacing: float,
     multiple: int,
     max_points: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each of `strokes`: how many points it will have, and whether they are the ones drawn."""
-    counts, drawn, arcs = np.empty(len(strokes), np.int64), np.zeros(len(strokes), np.bool_), np.empty(len(strokes))
+    arcs: np.ndarray,
+    counts: np.ndarray,
+    drawn: np.ndarray,
+) -> None:
+    """Fills in for each of `strokes`: its length, how many points it will have, and whether they are the ones drawn."""
     for i in range(len(sketch_offsets) - 1):
         first, last, ink, total = sketch_offsets[i], sketch_offsets[i + 1], 0.0, 0
         for s in range(first, last):
@@ -102,23 +105,24 @@ def _count_points(
             drawn[s] = spacing == 0 and total <= max_points
             if not drawn[s]:
                 counts[s] = point_count(arcs[s], step, multiple)
-    return counts, drawn
 
 
-@kernel
+@patient_kernel
 def _resample(
-    points: np.ndarray, bounds: np.ndarray, strokes: np.ndarray, counts: np.ndarray, by_index: np.ndarray
-) -> np.ndarray:
-    exact, at = np.empty((counts.sum(), 2)), 0
+    points: np.ndarray,
+    bounds: np.ndarray,
+    strokes: np.ndarray,
+    by_index: np.ndarray,
+    new_bounds: np.ndarray,
+    exact: np.ndarray,
+    rounded: np.ndarray,
+) -> None:
     for s in range(len(strokes)):
-        line, out = points[bounds[strokes[s]] : bounds[strokes[s] + 1]], exact[at : at + counts[s]]
+        line, out = points[bounds[strokes[s]] : bounds[strokes[s] + 1]], exact[new_bounds[s] : new_bounds[s + 1]]
         if by_index[s]:
             stretch(line, out)
         else:
             resample(line, 0.0, length(line), out)
-        at += counts[s]
-    result = np.empty(exact.shape, np.float32)
     for i in range(len(exact)):
         for axis in range(2):
-            result[i, axis] = math.floor(exact[i, axis] / GRAIN + 0.5) * GRAIN
-    return result
+            rounded[i, axis] = math.floor(exact[i, axis] / GRAIN + 0.5) * GRAIN

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from sketchdist.sketch.polyline import distance, kernel, to_segment
+from sketchdist.sketch.compiled import helper, kernel
+from sketchdist.sketch.polyline import distance, to_segment
 from sketchdist.sketch.svg import MARGIN, PEN, SECONDS, SIDE
 from sketchdist.sketch.types import Sketch, Sketches
 
@@ -22,7 +23,8 @@ def bitmaps(sketches: Sketches, side: int = SIDE, pen: float = PEN, upto: float 
     The pen is round, `pen` pixels wide and has a soft edge. It stops after `upto` times the sketch's longer side.
     """
     pictures = np.full((len(sketches), side, side), 255, np.uint8)
-    _ink(sketches.points.astype(np.float64), sketches.stroke_offsets, sketches.sketch_offsets, pen, upto, pictures)
+    points = sketches.points.astype(np.float64, order="C")
+    _ink(points, sketches.stroke_offsets, sketches.sketch_offsets, float(pen), float(upto), pictures)
     return pictures
 
 
@@ -56,7 +58,9 @@ def gif(sketch: Sketch) -> bytes:
     one, buffer = Sketches.of([sketch]), io.BytesIO()
     stops = [*np.linspace(0, one.ink_lengths()[0], round(1000 * SECONDS / FRAME_MS), endpoint=False), math.inf]
     first, *rest = (Image.fromarray(bitmaps(one, upto=stop)[0]) for stop in stops)
-    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=[FRAME_MS] * len(rest) + [PAUSE_MS], loop=0)
+    durations = [FRAME_MS] * len(rest) + [PAUSE_MS]
+    # Optimising gives each frame a palette of its own, which makes the file five times as large and as slow to write.
+    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False)
     return buffer.getvalue()
 
 
@@ -69,15 +73,11 @@ def _ink(
     upto: float,
     pictures: np.ndarray,
 ) -> None:
-    side = pictures.shape[1]
+    side, ends = pictures.shape[1], np.empty((2, 2))
     inner = side * (1 - 2 * MARGIN)
     for i in range(len(pictures)):
         bounds = stroke_offsets[sketch_offsets[i] : sketch_offsets[i + 1] + 1]
-        own = points[bounds[0] : bounds[-1]]
-        if len(own) == 0:
-            continue
-        low, high = np.array([own[:, 0].min(), own[:, 1].min()]), np.array([own[:, 0].max(), own[:, 1].max()])
-        own[:] = (own - (low + high) / 2) / ((high - low).max() or 1.0) * inner + (side - 1) / 2
+        _fit(points[bounds[0] : bounds[-1]], inner, (side - 1) / 2)
         left = upto * inner
         for s in range(len(bounds) - 1):
             for b in range(bounds[s], bounds[s + 1]):
@@ -85,13 +85,29 @@ def _ink(
                 span = distance(points, a, b)
                 if left >= 0:
                     share = left / span if left < span else 1.0
-                    _segment(pictures[i], points[a], points[a] + share * (points[b] - points[a]), pen / 2 + 0.5)
+                    for axis in range(2):
+                        ends[0, axis] = points[a, axis]
+                        ends[1, axis] = points[a, axis] + share * (points[b, axis] - points[a, axis])
+                    _segment(pictures[i], ends, pen / 2 + 0.5)
                 left -= span
 
 
-@kernel
-def _segment(picture: np.ndarray, start: np.ndarray, end: np.ndarray, reach: float) -> None:
-    ends, last = np.stack((start, end)), len(picture) - 1
+@helper
+def _fit(points: np.ndarray, side: float, centre: float) -> None:
+    """Scales the points' box to this longer side, around (centre, centre)."""
+    left, right, top, bottom = math.inf, -math.inf, math.inf, -math.inf
+    for i in range(len(points)):
+        left, right = min(left, points[i, 0]), max(right, points[i, 0])
+        top, bottom = min(top, points[i, 1]), max(bottom, points[i, 1])
+    extent = max(right - left, bottom - top) or 1.0
+    for i in range(len(points)):
+        points[i, 0] = (points[i, 0] - (left + right) / 2) / extent * side + centre
+        points[i, 1] = (points[i, 1] - (top + bottom) / 2) / extent * side + centre
+
+
+@helper
+def _segment(picture: np.ndarray, ends: np.ndarray, reach: float) -> None:
+    start, end, last = ends[0], ends[1], len(picture) - 1
     pieces = int(distance(ends, 0, 1) / PIECE) + 1
     dx, dy = (end[0] - start[0]) / pieces, (end[1] - start[1]) / pieces
     for piece in range(pieces):

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sketchdist.sketch.polyline import kernel
+from sketchdist.sketch.compiled import helper, kernel
 from sketchdist.sketch.simplify import simplified
 
 DX, DY = np.array([1, 1, 0, -1, -1, -1, 0, 1]), np.array([0, 1, 1, 1, 0, -1, -1, -1])
@@ -66,7 +66,7 @@ def _links(ink: np.ndarray, pixels: np.ndarray, steps: np.ndarray) -> np.ndarray
     return links
 
 
-@kernel
+@helper
 def _cross(links: np.ndarray, pixel: int, way: int, steps: np.ndarray) -> int:
     """Uses up a link, and gives the pixel at its other end."""
     links[pixel] &= ~(1 << way)
@@ -120,13 +120,13 @@ def _walk(
     return count
 
 
-@kernel
+@helper
 def _starts(links: int, rule: int) -> bool:
     """Strokes start at free ends first, then where one must end, and last anywhere on the loops that are left."""
     return BITS[links] == 1 if rule == 0 else BITS[links] % 2 == 1 if rule == 1 else links > 0
 
 
-@kernel
+@helper
 def _straightest(links: int, degree: int, here: int, before: int, width: int) -> int:
     """The direction in which a stroke that has come from `before` goes on, or -1 if it ends."""
     x, y = here % width - before % width, here // width - before // width

@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from sketchdist.sketch.polyline import distance, kernel, length
+from sketchdist.sketch.compiled import patient_kernel
+from sketchdist.sketch.polyline import distance, length
 from sketchdist.sketch.simplify import simplified
 from sketchdist.sketch.types import offsets
 
@@ -26,8 +27,9 @@ def inked(grids: np.ndarray, *, padded: bool) -> np.ndarray:
 def from_grids(grids: np.ndarray, ink: np.ndarray, longest: float) -> list[list[np.ndarray]]:
     """Each grid's strokes, simplified. Those that `to_grids` cut for being over `longest` are whole again."""
     points, counts = grids[ink][:, :2].astype(np.float64), ink.sum(2)
-    bounds, owners = offsets(counts[counts > 0]), np.nonzero(counts)[0]
-    starts = _mend(points, bounds, owners, 0.45 * longest)
+    bounds, owners = offsets(counts[counts > 0]), np.flatnonzero(counts) // counts.shape[1]
+    starts = np.ones(len(owners), bool)
+    _mend(points, bounds, owners, 0.45 * longest, starts)
     strokes = simplified([points[a:b] for a, b in pairwise([*bounds[:-1][starts].tolist(), len(points)])], TOLERANCE)
     return [strokes[a:b] for a, b in pairwise(np.searchsorted(owners[starts], range(len(grids) + 1)).tolist())]
 
@@ -40,15 +42,15 @@ def on_canvas(strokes: list[np.ndarray]) -> list[np.ndarray]:
     return [points[a:b] for a, b in pairwise(offsets([len(stroke) for stroke in strokes]).tolist())]
 
 
-@kernel
-def _mend(points: np.ndarray, bounds: np.ndarray, owners: np.ndarray, least: float) -> np.ndarray:
-    """Whether each row starts a stroke. Where one goes on from the last, their ends are moved to meet."""
-    starts, before = np.ones(len(owners), np.bool_), 0.0
+@patient_kernel
+def _mend(points: np.ndarray, bounds: np.ndarray, owners: np.ndarray, least: float, starts: np.ndarray) -> None:
+    """Where a row goes on from the last, it is taken out of `starts`, and their ends are moved to meet."""
+    before = 0.0
     for row in range(len(owners)):
         first, arc = bounds[row], length(points[bounds[row] : bounds[row + 1]])
         alike = min(arc, before) > least and abs(arc - before) < LIKENESS * before
         if alike and owners[row] == owners[row - 1] and distance(points, first - 1, first) < GAP:
-            points[first] = (points[first - 1] + points[first]) / 2
-            points[first - 1], starts[row] = points[first], False
+            starts[row] = False
+            for axis in range(2):
+                points[first - 1, axis] = points[first, axis] = (points[first - 1, axis] + points[first, axis]) / 2
         before = arc
-    return starts

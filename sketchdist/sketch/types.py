@@ -11,6 +11,8 @@ import numpy as np
 from sketchdist.errors import UserError
 from sketchdist.sketch import svg
 
+LARGEST_COORDINATE = 1e15
+
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
@@ -22,7 +24,8 @@ class Sketch:
 
     def to_svg(self, *, exact: bool = False, animated: bool = False) -> str:
         """Fitted to a square of 256, or with `exact` in its own coordinates. An `animated` one draws itself."""
-        return svg.document(checked(self).strokes if self.strokes else [], self.label, exact=exact, animated=animated)
+        strokes = checked(self).strokes if len(self.strokes) else []
+        return svg.document(strokes, str(self.label), exact=exact, animated=animated)
 
     def to_gif(self) -> bytes:
         """The sketch being drawn, over and over."""
@@ -62,7 +65,7 @@ class Sketches:
             offsets([len(stroke) for stroke in strokes]),
             offsets([len(sketch.strokes) for sketch in sketches]),
             np.array([index[sketch.label] for sketch in sketches], np.int32),
-            np.array([sketch.id.encode() for sketch in sketches], "S"),
+            np.array([sketch.id.encode(errors="backslashreplace") for sketch in sketches], "S"),
             tuple(index),
         )
 
@@ -130,24 +133,25 @@ class Sketches:
 
 
 def checked(sketch: Sketch) -> Sketch:
-    """A sketch that a caller made, with its strokes as arrays. Readers check their own."""
+    """A sketch that a caller made, with its strokes as arrays and its names as text. Readers check their own."""
     if not isinstance(sketch, Sketch):
         raise UserError(
             f"Expected a Sketch, not {type(sketch).__name__}. Use sketchdist.read(path) or Sketch(strokes)."
         )
     try:
         strokes = [np.asarray(stroke, np.float64) for stroke in sketch.strokes if len(stroke)]
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         strokes = []
-    if not strokes or not all(s.ndim == 2 and s.shape[1] == 2 and (np.abs(s) <= 1e15).all() for s in strokes):
+    are_rows = strokes and all(stroke.shape[1:] == (2,) for stroke in strokes)
+    if not (are_rows and np.abs(np.concatenate(strokes)).max() <= LARGEST_COORDINATE):
         raise UserError(f"Sketch {sketch.id!r} needs at least one stroke, and each must be finite (x, y) rows.")
-    return replace(sketch, strokes=strokes)
+    return Sketch(strokes, str(sketch.label), str(sketch.id))
 
 
 def offsets(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     """Where consecutive groups of these lengths start, and then where the last one ends."""
     result = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(np.asarray(lengths, np.int64), out=result[1:])
+    np.add.accumulate(np.asarray(lengths, np.int64), out=result[1:])
     return result
 
 
