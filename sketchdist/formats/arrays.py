@@ -9,7 +9,7 @@ import math
 import pickle
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -32,19 +32,26 @@ def unpickle(data: bytes, name: str) -> Any:
 
 
 def load_npy(data: bytes, name: str) -> np.ndarray:
-    stream = io.BytesIO(data)
+    start = 10 if data[6:7] == b"\1" else 12  # the header's length comes before it, and is shorter in version 1
+    start += int.from_bytes(data[8:start], "little")
     try:
-        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-        shape, fortran, dtype = read_header(stream)
+        shape, fortran, dtype = _header(data[:start])
         if not dtype.hasobject:
-            flat = np.frombuffer(data, dtype, math.prod(shape), stream.tell())
+            flat = np.frombuffer(data, dtype, math.prod(shape), start)
             return flat.reshape(shape, order="F" if fortran else "C")
     except Exception as error:  # and so can a damaged header
         raise BadFile(f"{name} is cut short at byte {len(data):,}, or is not a NumPy array ({error}).") from None
-    array = unpickle(stream.read(), name)
+    array = unpickle(data[start:], name)
     if not isinstance(array, np.ndarray):
         raise BadFile(f"{name} is not a NumPy array.")
     return array
+
+
+@lru_cache(256)
+def _header(data: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """Parsing one takes longer than the rest of a small file, and a folder's files share a few."""
+    stream = io.BytesIO(data)
+    return (npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0)(stream)
 
 
 class _Forbidden(Exception):

@@ -15,6 +15,7 @@ from sketchdist.formats.record import (
     OUT_OF_RANGE,
     TOO_MANY_POINTS,
     TOO_MANY_STROKES,
+    Column,
     Record,
     where,
 )
@@ -54,8 +55,7 @@ class _Batch:
     def __init__(self, file: SourceFile, tally: Tally, split: str | None = None) -> None:
         self.file, self.tally, self.split = file, tally, split
         self.full = False
-        self.xs: list[Any] = []
-        self.ys: list[Any] = []
+        self.xs, self.ys, self.values = _Column(), _Column(), 0
         self.lengths: list[int] = []
         self.strokes: list[int] = []
         self.places: list[int | str | None] = []
@@ -65,15 +65,16 @@ class _Batch:
 
     def add(self, record: Record) -> None:
         (xs, ys, lengths), place, label, own_id, recognized, _ = record
-        self.xs += xs
-        self.ys += ys
+        self.xs.add(xs)
+        self.ys.add(ys)
+        self.values += len(xs) + len(lengths)
         self.lengths += lengths
         self.strokes.append(len(lengths))
         self.places.append(place)
         self.labels.append(label or self.file.label)
         self.ids.append(own_id or where(self.file.name, place))
         self.recognized.append(recognized)
-        self.full = len(self.places) >= MOST_SKETCHES or len(self.xs) + len(self.lengths) >= MOST_VALUES
+        self.full = len(self.places) >= MOST_SKETCHES or self.values >= MOST_VALUES
 
     def finish(self) -> Iterator[Chunk]:
         """Yields the chunk of the good sketches, if there are any."""
@@ -81,7 +82,7 @@ class _Batch:
             return
         lengths, stroke_bounds = np.array(self.lengths, np.int64), offsets(self.strokes)
         point_bounds = offsets(lengths)[stroke_bounds]
-        (xs, bad_xs), (ys, bad_ys) = _numbers(self.xs), _numbers(self.ys)
+        (xs, bad_xs), (ys, bad_ys) = self.xs.numbers(), self.ys.numbers()
         size = np.maximum(np.abs(xs), np.abs(ys))
         strokes = _sums(lengths > 0, stroke_bounds)
         classes = {name: i for i, name in enumerate(dict.fromkeys(self.labels))}
@@ -89,19 +90,18 @@ class _Batch:
         long_names = np.array([len(_encoded(name)) > limits.NAME_BYTES for name in classes])
         faults = {
             "empty": strokes == 0,
-            TOO_MANY_POINTS: np.diff(point_bounds) > limits.POINTS,
+            TOO_MANY_POINTS: point_bounds[1:] - point_bounds[:-1] > limits.POINTS,
             TOO_MANY_STROKES: strokes > limits.STROKES,
             NOT_A_NUMBER: _sums(bad_xs | bad_ys, point_bounds) > 0,
             NOT_FINITE: _sums(~np.isfinite(size), point_bounds) > 0,
             OUT_OF_RANGE: _sums(size > limits.COORDINATE, point_bounds) > 0,
             f"class name longer than {limits.NAME_BYTES} bytes": long_names[labels],
         }
-        good = np.ones(len(labels), bool)
-        for reason, faulty in faults.items():
-            for i in np.flatnonzero(faulty & good):
-                self.tally.skip(reason, where(self.file.name, self.places[i]))
-            good &= ~faulty
-        for i in np.flatnonzero(good & (strokes < self.strokes)):
+        table = np.array(list(faults.values()))
+        good = table.sum(0) == 0
+        for i in (~good).nonzero()[0]:
+            self.tally.skip(list(faults)[table[:, i].argmax()], where(self.file.name, self.places[i]))
+        for i in (good & (strokes < self.strokes)).nonzero()[0]:
             self.tally.note("empty strokes", where(self.file.name, self.places[i]), self.strokes[i] - strokes[i])
         names = tuple(_encoded(name).decode() for name in classes)
         sketches = Sketches(
@@ -112,18 +112,46 @@ class _Batch:
             yield Chunk(kept, np.array(self.recognized)[good], self.split or self.file.split)
 
 
-def _numbers(values: list[Any]) -> tuple[np.ndarray, np.ndarray]:
-    """The values as float64, and which of them were no numbers. NumPy alone would accept "5", true and null."""
-    bad = np.zeros(len(values), bool)
-    if not set(map(type, values)) <= {int, float}:
-        bad = np.array([type(value) not in (int, float) for value in values])
-        values = [0 if wrong else value for value, wrong in zip(values, bad, strict=True)]
-    return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values)), bad
+class _Column:
+    """The xs, or the ys, of many records. Lists are gathered, and turned into numbers in one go."""
+
+    def __init__(self) -> None:
+        self.loose: list[Any] = []
+        self.arrays: list[np.ndarray] = []
+        self.faults: list[int] = []
+
+    def add(self, values: Column) -> None:
+        if type(values) is list:
+            self.loose += values
+        else:
+            self._convert()
+            self.arrays.append(np.asarray(values))
+
+    def numbers(self) -> tuple[np.ndarray, np.ndarray]:
+        """The values as float64, and which of them were no numbers."""
+        self._convert()
+        numbers = np.concatenate([np.empty(0), *self.arrays])
+        bad = np.zeros(len(numbers), bool)
+        bad[self.faults] = True
+        return numbers, bad
+
+    def _convert(self) -> None:
+        """NumPy alone would accept "5", true and null."""
+        if not (values := self.loose):
+            return
+        if not set(map(type, values)) <= {int, float}:
+            start = sum(map(len, self.arrays))
+            for i in [i for i, value in enumerate(values) if type(value) not in (int, float)]:
+                values[i] = 0
+                self.faults.append(start + i)
+        self.arrays.append(np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values)))
+        self.loose = []
 
 
 def _sums(flags: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """How many flags are set between each pair of bounds."""
-    return np.diff(np.searchsorted(np.flatnonzero(flags), bounds))
+    before = flags.nonzero()[0].searchsorted(bounds)
+    return before[1:] - before[:-1]
 
 
 def _encoded(text: str) -> bytes:

@@ -1,5 +1,7 @@
 """The most that a reader accepts. A file past a limit is an error; a sketch past one is skipped and counted."""
 
+from sketchdist.sketch.types import LARGEST_COORDINATE
+
 MIB = 1 << 20
 
 SKETCH_FILE_BYTES = 16 * MIB  # one sketch as SVG, text, .npy or a tar member, after decompression
@@ -10,7 +12,7 @@ EXPANSION = 200  # of a gzipped stream, once it has given more than SKETCH_FILE_
 
 POINTS = 200_000  # in a sketch
 STROKES = 10_000  # in a sketch
-COORDINATE = 1e15  # in magnitude
+COORDINATE = LARGEST_COORDINATE  # in magnitude
 NAME_BYTES = 255  # of a class name; longer ids are shortened
 
 SVG_DEPTH = 100  # of nested elements, counted through <use>

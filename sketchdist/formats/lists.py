@@ -1,6 +1,5 @@
 """Text files that name files: Sketchy's invalid*.txt, QMUL's {sketch,photo}_{train,test}.txt and MGT's lists."""
 
-import io
 import posixpath
 import re
 from collections import defaultdict
@@ -15,18 +14,17 @@ from sketchdist.formats.file import SourceFile
 from sketchdist.formats.tally import Tally
 from sketchdist.sketch.names import class_key
 
-_INVALID = re.compile(r"invalid[^/]*\.txt", re.IGNORECASE)
+_LIST = re.compile(r"invalid.*\.txt|sketch_(train|valid|val|test)\.txt", re.IGNORECASE)
 _QMUL_SPLIT = re.compile(r"(?:sketch|photo)_(train|valid|val|test)\.txt", re.IGNORECASE)
 _EXTENSION = re.compile(r"\.(svgz?|png|jpe?g|npy|txt)(\.gz)?$", re.IGNORECASE)
 
 
 def is_list(uri: str) -> bool:
-    name = posixpath.basename(uri)
-    return bool(_INVALID.fullmatch(name) or _QMUL_SPLIT.fullmatch(name)) and not is_photo_list(uri)
+    return bool(_LIST.fullmatch(uri.rpartition("/")[2]))
 
 
 def is_photo_list(uri: str) -> bool:
-    name = posixpath.basename(uri).lower()
+    name = uri.rpartition("/")[2].lower()
     return name.startswith("photo") and bool(_QMUL_SPLIT.fullmatch(name))
 
 
@@ -85,7 +83,7 @@ def apply_given(files: list[SourceFile], lists: Mapping[Any, str], tally: Tally)
 def _entries(uri: str) -> Iterator[tuple[int, str]]:
     content = storage.read(uri, 0, limits.JSON_BYTES + 1) if storage.exists(uri) else b""
     streams.check_size(len(content), uri, limits.JSON_BYTES)
-    for number, line in enumerate(streams.lines(io.BytesIO(content), uri), 1):
+    for number, line in enumerate(streams.text(content, uri).split("\n"), 1):
         if line.strip():
             yield number, line.strip().replace("\\", "/")
 

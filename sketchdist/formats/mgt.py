@@ -15,10 +15,10 @@ def read(stream: IO[bytes], name: str, tally: Tally) -> Iterator[Record]:
     array = arrays.load_npy(streams.whole(stream, name, limits.SKETCH_FILE_BYTES), name)
     wrapped = array.dtype == object and array.ndim == 1 and len(array) and getattr(array[0], "ndim", 0) == 2
     rows = table(array[0] if wrapped else array, 4)
-    drawn = ~(rows[:, 2:].max(1) <= 0)
-    if np.any(drawn[1:] > drawn[:-1]):
+    drawn = ~(np.maximum(rows[:, 2], rows[:, 3]) <= 0)
+    if (drawn[1:] > drawn[:-1]).any():
         raise BadSketch("points after the padding")
     rows = rows[drawn]
-    if np.any(rows[:, 2] + rows[:, 3] != 1):
+    if (rows[:, 2] + rows[:, 3] != 1).any():
         raise BadSketch(BAD_PEN)
     yield Record(from_pen(rows[:, :2], rows[:, 3]))

@@ -97,7 +97,7 @@ class Matcher:
 
 def _stems(id: str, file: SourceFile) -> Iterator[str]:
     """What a sketch's photo may be called, the likeliest first."""
-    names = [posixpath.basename(id)] * (id != file.name) + [kinds.plain_name(file.name).stem]
+    names = [posixpath.basename(id)] * (id != file.name) + [kinds.stem_and_suffix(file.name)[0]]
     if file.kind == "qmul" or re.search(r"V\d_sketch/", file.uri):  # whatever follows the last underscore goes
         yield class_key(names[0].rpartition("_")[0])
     for whole in map(class_key, names):

@@ -1,6 +1,6 @@
-"""One sketch as a reader hands it on: flat lists, which are checked and converted a chunk at a time."""
+"""One sketch as a reader hands it on: flat columns, which are checked and converted a chunk at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,8 @@ OUT_OF_RANGE = f"coordinate beyond {limits.COORDINATE:g}"
 UNEQUAL = "rows of unequal length"
 BAD_PEN = "pen state is not 0 or 1"
 
-Strokes = tuple[Sequence[Any], Sequence[Any], Sequence[int]]  # every x, every y, and the points in each stroke
+Column = list[Any] | np.ndarray | bytearray  # a list is from JSON, and may hold anything
+Strokes = tuple[Column, Column, list[int]]  # every x, every y, and the points in each stroke
 
 
 class Record(NamedTuple):
@@ -38,21 +39,14 @@ def where(name: str, place: int | str | None) -> str:
     return name if place is None else f"{name}:{place}"
 
 
-def from_arrays(strokes: Sequence[np.ndarray]) -> Strokes:
-    """From strokes of shape [points, 2]."""
-    xs, ys = np.concatenate([np.empty((0, 2)), *strokes]).T.tolist()
-    return xs, ys, [len(stroke) for stroke in strokes]
-
-
 def from_pen(points: np.ndarray, lifts: np.ndarray) -> Strokes:
     """From [points, 2] and a flag for each point, which is 1 where the pen lifts after it."""
-    ends = np.flatnonzero(lifts).tolist()
-    if not set(lifts[ends].tolist()) <= {1}:
+    ends = lifts.nonzero()[0].tolist()
+    if np.count_nonzero(lifts == 1) != len(ends):
         raise BadSketch(BAD_PEN)
     if len(points) and not lifts[-1]:
         ends.append(len(points) - 1)
-    xs, ys = points.T.tolist()
-    return xs, ys, [end - before for before, end in zip([-1, *ends], ends, strict=False)]
+    return points[:, 0], points[:, 1], [end - before for before, end in zip([-1, *ends], ends, strict=False)]
 
 
 def table(rows: object, *widths: int) -> np.ndarray:

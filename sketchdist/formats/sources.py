@@ -1,11 +1,10 @@
 """Turns sources into the list of sketch files that they hold."""
 
 import os
-import posixpath
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import compress, takewhile
 
 from sketchdist import storage
 from sketchdist.errors import UserError
@@ -103,18 +102,19 @@ def _sketch_files(source: str, tree: paths.Tree, outer: list[str], required: boo
     """`outer` names folders above the tree that may give the split."""
     files = [_describe(entry, tree.name(entry.uri), outer) for entry in tree.chosen]
     files = [file for file in files if tree.single or not layout.is_hidden(file.name)]
-    others = _without(kinds.is_own_shard, files)
-    shards = {file.uri for file in files} - {file.uri for file in others}
+    shards = _those(kinds.is_own_shard, [file for file in files if file.kind == "tar"])
+    kept = [file for file in files if file.kind and file.uri not in shards]
     finished = [top for top in _folders_with("manifest.json", tree) if any(uri.startswith(top) for uri in shards)]
     unfinished = _folders_with("building.json", tree)
-    if tree.single:
-        kept = [file for file in others if file.kind]
-    elif storage.join(tree.base, "") in unfinished:
-        raise UserError(f"{source} is a half-built dataset. Run the command that was building it again to finish it.")
-    else:
+    if not tree.single:
+        if storage.join(tree.base, "") in unfinished:
+            raise UserError(
+                f"{source} is a half-built dataset. Run the command that was building it again to finish it."
+            )
         datasets = (*finished, *unfinished)
-        others = [file for file in others if not (file.uri.startswith(datasets) or lists.is_list(file.uri))]
-        kept = _without(kinds.is_stray, others)
+        kept = [file for file in kept if not (file.uri.startswith(datasets) or lists.is_list(file.uri))]
+        strays = _those(kinds.is_stray, list(filter(kinds.may_be_stray, kept)))
+        kept = [file for file in kept if file.uri not in strays]
     if not kept and shards:
         raise UserError(f"{source} holds shards of a dataset. Give the dataset's own folder, with its manifest.json.")
     if not kept and required:
@@ -128,19 +128,19 @@ def _folders_with(name: str, tree: paths.Tree) -> list[str]:
 
 def _describe(entry: storage.Entry, name: str, outer: list[str], kind: str = "") -> SourceFile:
     kind = kind or kinds.by_name(name)
-    split = layout.split_of([*outer, *posixpath.dirname(name).split("/")])
+    split = layout.split_of([*outer, *name.split("/")[:-1]])
     label = _printable(layout.label_of(entry.uri, kind))
     return SourceFile(
         entry.uri, _printable(name), entry.size, entry.stamp, split, label, False, kind, tuple(map(_printable, outer))
     )
 
 
-def _without(test: Callable[[SourceFile], bool], files: list[SourceFile]) -> list[SourceFile]:
-    """The files that fail a test, which may read their first bytes."""
+def _those(test: Callable[[SourceFile], bool], files: list[SourceFile]) -> set[str]:
+    """The addresses of the files that pass a test, which reads their first bytes."""
     results = storage.each(test, files, at=files[0].uri if files else "")
-    return [file for file, result in zip(files, results, strict=True) if not result]
+    return {file.uri for file in compress(files, results)}
 
 
 def _printable(name: str) -> str:
     """A file name with any bytes that are not UTF-8 as escapes, so that it can be stored in JSON."""
-    return os.fsencode(name).decode(errors="backslashreplace")
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")

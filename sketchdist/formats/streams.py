@@ -42,13 +42,27 @@ def check_size(size: int, name: str, limit: int) -> None:
 
 def lines(stream: IO[bytes], name: str, longest: int = limits.LINE_CHARACTERS) -> Iterator[str]:
     """The lines of UTF-8 text. Each ends in a line feed, unless the file ends without one."""
-    with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape") as text:
-        for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
+    with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape") as decoded:
+        for number, line in enumerate(iter(lambda: decoded.readline(longest + 1), ""), 1):
             if len(line) > longest:
                 raise BadFile(f"{name}:{number} is longer than the limit of {longest:,} characters a line.")
-            if not line.isascii() and _UNDECODED.search(line):
-                raise BadFile(f"{name}:{number} is not UTF-8 text. Save the file as UTF-8, or correct its extension.")
+            if not line.isascii():
+                _check_decoded(line, name, number)
             yield line
+
+
+def text(data: bytes, name: str) -> str:
+    """What `lines` gives, in one piece."""
+    content = data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").replace("\r", "\n")
+    if not content.isascii():
+        _check_decoded(content, name, 1)
+    return content
+
+
+def _check_decoded(content: str, name: str, first_line: int) -> None:
+    if fault := _UNDECODED.search(content):
+        number = first_line + content.count("\n", 0, fault.start())
+        raise BadFile(f"{name}:{number} is not UTF-8 text. Save the file as UTF-8, or correct its extension.")
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """A user's WebDataset: a tar in which neighbouring members of one name are a sketch and its class."""
 
-import io
 import posixpath
 import tarfile
 from collections.abc import Iterator
@@ -52,7 +51,7 @@ def photos(stream: IO[bytes], name: str) -> Iterator[FoundPhoto]:
 def _record(sample: Sample, member: str, name: str, tally: Tally) -> Record:
     def text(extension: str) -> str:
         own_name, content = sample.get(extension, ("", b""))
-        return "".join(streams.lines(io.BytesIO(content), f"{name}:{own_name}")).strip()
+        return streams.text(content, f"{name}:{own_name}").strip()
 
     if ".svg" in sample:
         from sketchdist.formats import svg

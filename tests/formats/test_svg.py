@@ -80,6 +80,31 @@ def test_shapes_and_transforms(strokes, body, expected):
 
 
 @pytest.mark.parametrize(
+    ("data", "plainly"),
+    [
+        ("M0 0L5 5. 9. 1L3 3", "M0 0L5 5L9 1L3 3"),
+        ("m1,1 2-3.5.5e1-1E+0&#10;h1 2v-1", "M1 1L3 -2.5L8 -3.5L9 -3.5L11 -3.5L11 -4.5"),
+        ("M1 1c0 9 9 9 9 0s9-9 9 0 9 9 9 0", "M1 1C1 10 10 10 10 1C10 -8 19 -8 19 1C19 10 28 10 28 1"),
+        ("M0 0q3 9 6 0t6 0 6 0", "M0 0C2 6 4 6 6 0C8 -6 10 -6 12 0C14 6 16 6 18 0"),
+        ("M0 0Q3 9 6 0S9 9 12 0T18 6", "M0 0Q3 9 6 0C6 0 9 9 12 0Q12 0 18 6"),
+        ("M1 1h8v8zl0 5m1 1h1", "M1 1L9 1L9 9L1 1M1 1L1 6M2 7L3 7"),
+        ("M1 1h8c0 9-8 9z", "M1 1L9 1C9 10 1 10 1 1"),
+        ("M0 0a5 5 0 0110 0 0 5 0 0 0 1 1", "M0 0A5 5 0 0 1 10 0L11 1"),
+    ],
+)
+def test_ways_to_write_a_path(strokes, data, plainly):
+    assert strokes(f'<path d="{data}"/>') == strokes(f'<path d="{plainly}"/>')
+
+
+@pytest.mark.parametrize(
+    "data", ["M0 0L5 5-L9 9", "M0 0H5e", "L5 5", "1M0 0H5", "M0 0H5z1", "M0 0H5A1 1 0 2 0 9 9", "Mz"]
+)
+def test_a_damaged_path_is_not_read_in_part(read, write, data):
+    result = read(write("a.svg", svg(f'{LINE}<path d="{data}"/>')))
+    assert result.tally.skipped == {"SVG geometry is not valid": 1}
+
+
+@pytest.mark.parametrize(
     "other",
     [
         '<g display="none"><path display="inline" d="M0 0H9"/></g>',
@@ -93,6 +118,7 @@ def test_shapes_and_transforms(strokes, body, expected):
         '<image href="photo.png" width="9" height="9"/><text>cat</text><use href="other.svg#a"/>',
         '<clipPath><rect width="9" height="9"/></clipPath><x:path xmlns:x="urn:x" d="M0 0H9"/>',
         '<path stroke="WHITE" stroke-width="20" d="M50 0V100"/>',
+        '<path stroke="hsl(none 0% 100%)" d="M50 0V100"/>',
     ],
 )
 def test_what_is_not_ink(strokes, other):
@@ -100,6 +126,7 @@ def test_what_is_not_ink(strokes, other):
 
 
 def test_styles_that_need_a_browser(strokes):
+    assert strokes(f'<g stroke="rgb(none 0 0)">{LINE}</g>') == [STROKE]
     body = f'<g style="stroke: var(--ink); stroke-width: calc(1px + 1rem)">{LINE}</g>'
     assert strokes(body, size='width="100vw" height="auto"') == [STROKE]
 
@@ -221,10 +248,13 @@ def test_our_own_svg_reads_back(read, write):
     assert read(write("a.svg", sketch.to_svg())).strokes == [[[[15.36, 15.36], [240.64, 240.64]], [[128, 128]]]]
 
 
+ENDLESS = 'stroke="white" stroke-width="1e999" transform="scale(0)"'
+
+
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)
 @given(
     st.lists(st.sampled_from([*"MmLlHVCcSQTAaZz", *["0", "1", "-7.5", "1e9", "0 0", "1 1", "3 4"] * 4]), max_size=16),
-    st.sampled_from(["", 'stroke="none" fill="red"', 'stroke="white"', 'stroke="none" fill="white"']),
+    st.sampled_from(["", 'stroke="none" fill="red"', 'stroke="white"', 'stroke="none" fill="white"', ENDLESS]),
 )
 def test_any_path_is_read_or_counted(read, tmp_path_factory, tokens, paint):
     path = tmp_path_factory.getbasetemp() / "property.svg"

@@ -6,7 +6,7 @@ from typing import IO
 import numpy as np
 
 from sketchdist.formats import limits, streams
-from sketchdist.formats.record import Record, Strokes, from_arrays
+from sketchdist.formats.record import Record, Strokes
 from sketchdist.formats.svg import ink, markup, scene
 from sketchdist.formats.tally import Tally
 
@@ -24,4 +24,5 @@ def strokes(data: bytes, name: str, tally: Tally) -> Strokes:
         tally.note(reason, name)
 
     lines = ink.visible(scene.Scene(root, name, note), note)
-    return from_arrays([np.stack([line.real, line.imag], 1) for line in lines])
+    points = np.concatenate([np.empty(0, complex), *lines])
+    return points.real, points.imag, [len(line) for line in lines]

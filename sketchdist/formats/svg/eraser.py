@@ -31,7 +31,7 @@ class Erased:
         if width is None:
             self._fill(paths)
             return
-        radius = min(width * self.scale / 2, 4 * SIDE)
+        radius = min(4 * SIDE, width * self.scale / 2)  # in this order, a width that is not a number is capped too
         draw = ImageDraw.Draw(self.image)
         for path in paths:
             draw.line(path.ravel().tolist(), 1, round(2 * radius))
@@ -48,14 +48,14 @@ class Erased:
         self.cells += int(counts.sum())
         if self.cells > limits.SVG_INK_UNDER_ERASERS * SIDE:
             raise BadSketch("too much ink under erasers")
-        index, t = geometry.subdivided(counts)
-        dense = np.append(line[index] + np.diff(line)[index] * t, line[-1])
+        index, step = geometry.subdivided(counts)
+        dense = np.append(line[index] + np.diff(line)[index] * (step / counts[index]), line[-1])
         cells = self._on_grid(dense).round()
         rows, columns = cells.imag.clip(0, self.size[1] - 1), cells.real.clip(0, self.size[0] - 1)
         kept = ~self.covered[rows.astype(int), columns.astype(int)]
         if kept.all():
             return [line]
-        wanted = np.append(t == 0, True)
+        wanted = np.append(step == 0, True)
         runs = np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2)
         wanted[runs[:, 0]] = wanted[runs[:, 1] - 1] = True
         return [dense[start:stop][wanted[start:stop]] for start, stop in runs if stop - start > 2]

@@ -6,7 +6,7 @@ import numpy as np
 
 from sketchdist.formats import limits
 from sketchdist.formats.file import BadSketch
-from sketchdist.formats.record import NOT_FINITE, OUT_OF_RANGE, TOO_MANY_POINTS, TOO_MANY_STROKES
+from sketchdist.formats.record import NOT_FINITE, OUT_OF_RANGE, TOO_MANY_STROKES
 from sketchdist.formats.svg import geometry, outline
 from sketchdist.formats.svg.eraser import Erased
 from sketchdist.formats.svg.scene import Scene, Shape
@@ -19,6 +19,8 @@ SAME_COLOUR = 0.04  # in each channel
 def visible(scene: Scene, note: Callable[[str], None]) -> list[np.ndarray]:
     """The strokes that are left on the paper, in the order of drawing."""
     shapes = list(scene.shapes)
+    if not shapes:
+        raise BadSketch("empty")
     _check(shapes)
     paper = scene.background or WHITE
     while shapes and _is_background(shapes, scene.canvas):
@@ -28,18 +30,14 @@ def visible(scene: Scene, note: Callable[[str], None]) -> list[np.ndarray]:
         paper = WHITE
     inked = [shape for shape in shapes if _is_ink(shape, paper)]
     if not inked:
-        raise BadSketch("only erasers or background" if scene.shapes else "empty")
+        raise BadSketch("only erasers or background")
     low, high = _bounds(inked)
     tolerance = max(TOLERANCE * abs(high - low), 1e-12 * max(abs(low), abs(high), 1e-12))
     erased = Erased(low, high)
+    waiting = geometry.flattened(_cubics(shapes), [size for shape in shapes for size in shape.sizes], tolerance)
     strokes: list[np.ndarray] = []
-    points = 0
     for shape in reversed(shapes):  # an eraser takes away only what was drawn before it
-        counts = [geometry.steps(cubics, tolerance) for cubics in shape.curves]
-        points += sum(count.sum() for count in counts)
-        if points > limits.POINTS:
-            raise BadSketch(TOO_MANY_POINTS)
-        lines = list(map(geometry.flattened, shape.curves, counts))
+        lines = [waiting.pop() for _ in shape.sizes][::-1]
         if not _is_ink(shape, paper):
             note("eraser strokes")
             erased.add(lines, shape.width if shape.stroke else None)
@@ -52,10 +50,9 @@ def visible(scene: Scene, note: Callable[[str], None]) -> list[np.ndarray]:
 
 
 def _check(shapes: list[Shape]) -> None:
-    subpaths = [cubics for shape in shapes for cubics in shape.curves]
-    if len(subpaths) > limits.STROKES:
+    if sum(len(shape.sizes) for shape in shapes) > limits.STROKES:
         raise BadSketch(TOO_MANY_STROKES)
-    size = np.abs(np.concatenate([np.zeros((1, 4)), *subpaths])).max()
+    size = np.abs(_cubics(shapes)).max()
     if not np.isfinite(size):
         raise BadSketch(NOT_FINITE)
     if size > limits.COORDINATE:
@@ -63,21 +60,28 @@ def _check(shapes: list[Shape]) -> None:
 
 
 def _is_ink(shape: Shape, paper: Colour) -> bool:
-    return bool(np.abs(np.subtract(shape.stroke or shape.fill or paper, paper)).max() > SAME_COLOUR)
+    red, green, blue = shape.stroke or shape.fill or paper
+    return max(abs(red - paper[0]), abs(green - paper[1]), abs(blue - paper[2])) > SAME_COLOUR
+
+
+def _cubics(shapes: list[Shape]) -> np.ndarray:
+    return np.concatenate([shape.cubics for shape in shapes])
 
 
 def _bounds(shapes: list[Shape]) -> tuple[complex, complex]:
-    return geometry.bounds(np.concatenate([cubics for shape in shapes for cubics in shape.curves]))
+    return geometry.bounds(_cubics(shapes))
 
 
 def _is_background(shapes: list[Shape], canvas: tuple[complex, complex] | None) -> bool:
     """Whether the first shape is a filled rectangle that covers the canvas or, if it has no edge, all other shapes."""
     first = shapes[0]
+    if not first.fill:
+        return False
     low, high = _bounds([first])
     corners = np.array([low, high, complex(low.real, high.imag), complex(high.real, low.imag)])
-    distances = np.abs(first.curves[0][:, [0, 3]].reshape(-1, 1) - corners)
-    boxed = len(first.curves) == 1 and max(distances.min(0).max(), distances.min(1).max()) < 1e-6 * abs(high - low)
-    if not first.fill or not (first.tag == "rect" or boxed):
+    distances = np.abs(first.cubics[:, [0, 3]].reshape(-1, 1) - corners)
+    boxed = len(first.sizes) == 1 and max(distances.min(0).max(), distances.min(1).max()) < 1e-6 * abs(high - low)
+    if not (first.tag == "rect" or boxed):
         return False
 
     def covers(start: complex, end: complex) -> bool:

@@ -26,7 +26,7 @@ def parse(data: bytes, name: str) -> tuple[etree._Element, bool]:
 
 
 def local_name(element: etree._Element) -> str:
-    return re.split("[}:]", element.tag)[-1]
+    return element.tag.rpartition("}")[2].rpartition(":")[2]
 
 
 def _parser(recover: bool) -> etree.XMLParser:

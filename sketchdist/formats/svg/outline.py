@@ -49,7 +49,8 @@ def _folded(ring: np.ndarray) -> np.ndarray:
     spacing = perimeter / len(points)
     reach = max(1, round(WIDEST * width / spacing))
     # At a tip the outline turns back, so the points just before it lie close to those just after it.
-    gap = sum(np.abs(np.roll(points, k) - np.roll(points, -k)) for k in range(1, reach + 1))
+    around, count = points.take(np.arange(-reach, len(points) + reach), mode="wrap"), len(points)
+    gap = sum(np.abs(around[reach - k :][:count] - around[reach + k :][:count]) for k in range(1, reach + 1))
     tips = np.flatnonzero((gap <= np.roll(gap, 1)) & (gap < np.roll(gap, -1)))
     for tip in tips[np.argsort(np.asarray(gap)[tips], kind="stable")][:TIPS]:
         middle = _zipped(np.roll(points, -tip).tolist(), WIDEST * width + spacing)
@@ -64,11 +65,12 @@ def _zipped(points: list[complex], widest: float) -> list[complex] | None:
     left, right, middle = 0, len(points), [points[0]]
     points = [*points, points[0]]
     while left < right:
-        if abs(points[left + 1] - points[right]) <= abs(points[left] - points[right - 1]):
+        by_left, by_right = abs(points[left + 1] - points[right]), abs(points[left] - points[right - 1])
+        if by_left <= by_right:
             left += 1
         else:
             right -= 1
-        if abs(points[left] - points[right]) > widest:
+        if by_left > widest and by_right > widest:
             return None
         middle.append((points[left] + points[right]) / 2)
     return middle

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import svgelements as se
@@ -13,16 +14,18 @@ from sketchdist.formats.file import BadFile, BadSketch
 from sketchdist.formats.record import TOO_MANY_POINTS
 from sketchdist.formats.svg import geometry, style
 from sketchdist.formats.svg.markup import local_name
+from sketchdist.formats.svg.path import NUMBER
 from sketchdist.formats.svg.style import Colour, Style
 
 _GROUPS = ("svg", "g", "a", "switch", "symbol")
 _NOT_INK = {"image": "images in SVG", "text": "text in SVG"}
+_KNOWN = {*_GROUPS, *geometry.SHAPES, *_NOT_INK, "use"}
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(NamedTuple):
     tag: str
-    curves: list[np.ndarray]  # for each subpath, [curves, 4] control points
+    cubics: np.ndarray  # [curves, 4] control points
+    sizes: list[int]  # how many curves each subpath has
     stroke: Colour | None
     fill: Colour | None
     width: float
@@ -36,12 +39,13 @@ class Scene:
         self.shapes: list[Shape] = []
         self.elements = self.numbers = 0
         self._check_size(sum(1 for _ in root.iter()))
-        self.by_id = {element.get("id"): element for element in reversed(root.xpath("//*[@id]"))}
+        self.by_id = {element.get("id"): element for element in reversed(list(root.iter(etree.Element)))}
         self.namespaces = {"", "{http://www.w3.org/2000/svg}", root.tag.removesuffix("svg")}
         try:
             self.styles = style.Styles(root, name)
             self.background = style.background(self.styles.of(root, {}))
-            self._start(root)
+            with np.errstate(all="ignore"):
+                self._start(root)
         except RecursionError:
             raise BadFile(f"{name} has styles that are nested too deeply.") from None
         except (ValueError, TypeError, IndexError, AttributeError, ArithmeticError):  # how svgelements refuses input
@@ -74,7 +78,7 @@ class Scene:
                 "<use> that refers to itself."
             )
         tag = local_name(element)
-        known = tag in (*_GROUPS, *geometry.SHAPES, *_NOT_INK, "use") and (tag != "symbol" or used_by is not None)
+        known = tag in _KNOWN and (tag != "symbol" or used_by is not None)
         if not known or element.tag.removesuffix(tag) not in self.namespaces:
             return
         own = self.styles.of(element, parent)
@@ -110,15 +114,15 @@ class Scene:
         if own.get("visibility") in ("hidden", "collapse") or not (stroke or fill):
             self.note("hidden SVG elements")
             return
-        self.numbers += geometry.NUMBER.subn("", element.get("d") or element.get("points", ""), 2 * limits.POINTS + 1)[
-            1
-        ]
-        if self.numbers > 2 * limits.POINTS:  # known before the slow work of parsing them
+        if subpaths := geometry.subpaths(tag, element, viewport, self._count):
+            cubics = geometry.moved(np.fromiter(chain(*subpaths), complex), matrix).reshape(-1, 4)
+            sizes = [len(subpath) // 4 for subpath in subpaths]
+            self.shapes.append(Shape(tag, cubics, sizes, stroke, fill, width * math.sqrt(abs(matrix.determinant))))
+
+    def _count(self, numbers: int) -> None:
+        self.numbers += numbers
+        if self.numbers > 2 * limits.POINTS:
             raise BadSketch(TOO_MANY_POINTS)
-        with np.errstate(all="ignore"):
-            curves = [geometry.moved(subpath, matrix) for subpath in geometry.curves(tag, element, viewport)]
-        if curves:
-            self.shapes.append(Shape(tag, curves, stroke, fill, width * math.sqrt(abs(matrix.determinant))))
 
     def _check_size(self, elements: int) -> None:
         if elements > limits.SVG_ELEMENTS:
@@ -129,7 +133,7 @@ class Scene:
 
 def _view_box(element: etree._Element) -> tuple[complex, complex] | None:
     """The corner and the size."""
-    numbers = [float(number) for number in geometry.NUMBER.findall(element.get("viewBox", ""))]
+    numbers = [float(number) for number in NUMBER.findall(element.get("viewBox", ""))]
     return (complex(*numbers[:2]), complex(*numbers[2:])) if len(numbers) == 4 and min(numbers[2:]) > 0 else None
 
 

@@ -16,8 +16,9 @@ Style = dict[str, str]
 Colour = tuple[float, float, float]  # red, green and blue from 0 to 1
 
 BLACK, WHITE = (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
-INHERITED = ("fill", "stroke", "color", "stroke-width", "fill-opacity", "stroke-opacity", "visibility")
-_PROPERTIES = (*INHERITED, "display", "opacity", "transform", "background", "background-color")
+INHERITED = {"fill", "stroke", "color", "stroke-width", "fill-opacity", "stroke-opacity", "visibility"}
+_PROPERTIES = {*INHERITED, "display", "opacity", "transform", "background", "background-color"}
+_ZERO = re.compile(r"(0+\.?0*|\.0+)(%|[a-z]*)")
 
 
 class Styles:
@@ -29,11 +30,13 @@ class Styles:
 
     def of(self, element: etree._Element, parent: Style) -> Style:
         own = {key: value.strip() for key, value in element.items() if key in _PROPERTIES}
-        declared = [*self.matched.get(element, ()), *_inline(element.get("style", ""))]
-        own |= {key: value for key, value, _ in sorted(declared, key=lambda declaration: declaration[2])}
-        inherited = {key: parent[key] for key in INHERITED if key in parent}
-        given = {key: value for key, value in own.items() if value.lower() not in ("", "inherit")}
-        return inherited | {key: value if key == "transform" else value.lower() for key, value in given.items()}
+        if declared := [*self.matched.get(element, ()), *_inline(element.get("style", ""))]:
+            own |= {key: value for key, value, _ in sorted(declared, key=lambda declaration: declaration[2])}
+        result = {key: value for key, value in parent.items() if key in INHERITED}
+        for key, value in own.items():
+            if (lower := value.lower()) not in ("", "inherit"):
+                result[key] = value if key == "transform" else lower
+        return result
 
 
 def paint(style: Style, key: str, default: str = "none") -> Colour | None:
@@ -46,11 +49,11 @@ def paint(style: Style, key: str, default: str = "none") -> Colour | None:
 
 def background(style: Style) -> Colour | None:
     value = style.get("background-color", style.get("background", ""))
-    return _colour(value) if parse_color(value) else None
+    return _colour(value) if value and parse_color(value) else None
 
 
 def is_zero(value: str) -> bool:
-    return bool(re.fullmatch(r"(0+\.?0*|\.0+)(%|[a-z]*)", value))
+    return bool(_ZERO.fullmatch(value))
 
 
 @functools.lru_cache(256)
