@@ -85,3 +85,9 @@ def test_our_own_datasets_are_not_sketch_files(read, write, tmp_path):
     for source in (shard, shard.parent, tmp_path / "done", tmp_path / "half"):
         with pytest.raises(UserError, match="dataset"):
             read(source)
+
+
+def test_a_bad_drawing_among_svgs_spoils_only_itself(read, write):
+    result = read(write("a.tar", tar({"1.json": JSON, "2.svg": SVG, "3.json": '[[[1,"3"],[2,4]]]', "4.svg": SVG})))
+    assert (result.ids, result.strokes) == (["1", "2", "4"], [[[[1, 2], [3, 4]]]] * 3)
+    assert result.tally.examples == {"coordinate is not a number": ["a.tar:3.json"]}
