@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-full lint install minio
+.PHONY: run test test-full test-install lint docs install minio
 
 run: install
 	$(BIN)/sketchdist run jobs/train_gen.yaml $(ARGS)
@@ -11,6 +11,13 @@ test: install minio
 
 test-full: install minio
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# From a wheel, or with FROM=git from this repository's URL, into a new environment outside the checkout.
+test-install: install
+	tests/installed.sh $(FROM)
+
+docs: install
+	$(BIN)/python docs/make_settings.py > docs/settings.md
 
 lint: install
 	$(BIN)/ruff check .

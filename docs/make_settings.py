@@ -24,7 +24,7 @@ HEAD = """# Settings
 
 Every key of a [job](jobs.md), as `make docs` writes it from the types that check job files. On the command line a key
 is `section.key=value`. Every job has a `task`, and an `output` folder, which is local or `s3://`. Four values after
-`auto` are those of the sizes `tiny`, `small`, `base` and `large`.
+`auto` are those of the sizes `tiny`, `small`, `base` and `large`. A list of names may be given as one name.
 
 The tasks are {tasks}.
 """
@@ -77,7 +77,7 @@ def rows(kind: type[Section], without: Iterable[str] = ()) -> dict[str, str]:
     schema, texts = kind.model_json_schema()["properties"], descriptions(kind)
     return {
         key: f"| `{key}` | {default(kind, key)} | {takes(schema[key])} | {texts[key]} |"
-        for key in kind.model_fields
+        for key in sorted(kind.model_fields, key=lambda key: not kind.model_fields[key].is_required())
         if key not in without
     }
 
@@ -115,7 +115,7 @@ def takes(schema: dict[str, Any]) -> str:
         return ""
     bounds = [f"{sign} {schema[key]:,.10g}" for key, sign in BOUNDS.items() if abs(schema.get(key, 1e18)) < 1e9]
     kind = schema.get("type", "object")
-    return " ".join([WORDS.get(kind, kind), *bounds])
+    return f"{WORDS.get(kind, kind)} {' and '.join(bounds)}".strip()
 
 
 def shown(value: Any) -> str:

@@ -9,11 +9,13 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
+import pytest
 import safetensors.torch
 import torch
 from filelock import FileLock
 
 from sketchdist.models.encoder_settings import HEAVY
+from sketchdist.sketch import render
 from sketchdist.sketch.keys import keys
 from sketchdist.sketch.preprocess import preprocess
 from sketchdist.sketch.settings import Preprocess
@@ -95,6 +97,24 @@ def passes_of(task, items, size=None, *, fixed=False, training=True, first_key=0
     return task.passes(
         batch, keys(first_key + np.arange(len(batch))), size or len(batch), fixed=fixed, training=training
     )
+
+
+def write_inception(path):
+    """A file like the published one, of random weights whose batch statistics suit sketches."""
+    from pytorch_fid import inception
+
+    torch.manual_seed(0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(inception, "load_state_dict_from_url", lambda *_, **__: None)
+        patch.setattr(torch.nn.Module, "load_state_dict", lambda *_: None)
+        network = inception.fid_inception_v3()
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1.0
+    with torch.no_grad():
+        network(torch.from_numpy(render.bitmaps(Sketches.of(sketches(3)), 299))[:, None].repeat(1, 3, 1, 1) / 127.5 - 1)
+    torch.save(network.state_dict(), path)
+    return path
 
 
 def command(*words, cwd=ROOT, code=0, program="sketchdist", **options):

@@ -114,10 +114,10 @@ def aws_settings(port):
     return keys | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "no_proxy": "127.0.0.1"}
 
 
-def new_bucket():
+def new_bucket(name=None):
     import boto3
 
-    bucket = f"test-{uuid.uuid4().hex[:12]}"
+    bucket = name or f"test-{uuid.uuid4().hex[:12]}"
     boto3.Session().client("s3").create_bucket(Bucket=bucket)
     return f"s3://{bucket}"
 
@@ -188,7 +188,7 @@ def proxy(s3, minio, monkeypatch):
         yield server
 
 
-class _Mirror(_Handler):
+class Mirror(_Handler):
     def do_GET(self):
         body = self.server.content(unquote(self.path).removeprefix("/full/simplified/").removesuffix(".ndjson"))
         first, last = map(int, re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"]).groups())
@@ -200,7 +200,7 @@ class _Mirror(_Handler):
 @pytest.fixture
 def mirror(monkeypatch):
     """Serves `quickdraw:` sources. Set its `content` to a function from a category to that file's bytes."""
-    with serving(_Mirror) as server:
+    with serving(Mirror) as server:
         monkeypatch.setenv("SKETCHDIST_QUICKDRAW_URL", server.url)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield server

@@ -16,7 +16,8 @@ def init(folder: str) -> None:
         raise UserError("init writes to a local folder.")
     source = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parent  # a wheel, or a checkout
     written, target = 0, Path(folder).expanduser()
-    for file in sorted(file for name in FOLDERS for file in (source / name).rglob("*") if _is_ours(file)):
+    files = sorted(file for name in FOLDERS for file in (source / name).rglob("*") if _is_ours(file))
+    for file in [*files, source / ".gitignore"]:  # which also keeps runs out of `ray job submit --working-dir`
         copy, data = target / file.relative_to(source), file.read_bytes()
         if not copy.exists():
             storage.write(storage.absolute(copy), data)

@@ -21,23 +21,7 @@ from sketchdist.storage import stat
 
 @pytest.fixture(scope="module")
 def weights(tmp_path_factory):
-    """A file like the published one, of random weights whose batch statistics suit sketches."""
-    torch.manual_seed(0)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(inception, "load_state_dict_from_url", lambda *_, **__: None)
-        patch.setattr(torch.nn.Module, "load_state_dict", lambda *_: None)
-        network = inception.fid_inception_v3()
-    for layer in network.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.momentum = 1.0
-    with torch.no_grad():
-        network(
-            torch.from_numpy(render.bitmaps(Sketches.of(helpers.sketches(3)), 299))[:, None].repeat(1, 3, 1, 1) / 127.5
-            - 1
-        )
-    path = tmp_path_factory.mktemp("weights") / "weights.pth"
-    torch.save(network.state_dict(), path)
-    return path
+    return helpers.write_inception(tmp_path_factory.mktemp("weights") / "weights.pth")
 
 
 @pytest.fixture(scope="module")
