@@ -3,7 +3,7 @@
 import numpy as np
 
 from sketchdist.shards.settings import Data
-from sketchdist.sketch.polyline import kernel
+from sketchdist.sketch.compiled import kernel
 from sketchdist.sketch.types import Sketches
 
 PARTS = ("train", "valid", "test", "spare", "given valid")

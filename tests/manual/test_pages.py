@@ -8,7 +8,7 @@ from pages import PAGES, ROOT, blocks, lines
 
 
 def test_the_settings_page_is_what_the_types_say():
-    page = runpy.run_path(ROOT / "docs" / "make_settings.py")["page"]
+    page = runpy.run_path(f"{ROOT}/docs/make_settings.py")["page"]
     assert "\n".join(page()) == PAGES["settings.md"].read_text(), "Run `make docs`."
 
 
