@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-full test-install lint docs install minio
+.PHONY: run test test-full test-install lint benchmark docs install minio
 
 run: install
 	$(BIN)/sketchdist run jobs/train_gen.yaml $(ARGS)
@@ -15,6 +15,9 @@ test-full: install minio
 # From a wheel, or with FROM=git from this repository's URL, into a new environment outside the checkout.
 test-install: install
 	tests/installed.sh $(FROM)
+
+benchmark: install
+	$(BIN)/python benchmarks/everything.py $(ARGS)
 
 docs: install
 	$(BIN)/python docs/make_settings.py > docs/settings.md

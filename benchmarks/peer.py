@@ -4,6 +4,7 @@ They get random grids that are already on the device, so none of their data load
 """
 
 import contextlib
+import functools
 import importlib
 import io
 import sys
@@ -12,11 +13,36 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from unittest.mock import MagicMock
 
+import numpy as np
 import torch
 from torch.nn import functional as F
 
 PLOTTING = ("sklearn", "sklearn.metrics", "sklearn.preprocessing", "matplotlib", "matplotlib.pyplot", "cv2")
+PLOTTING += ("matplotlib.collections", "data_utils.vis", "data_utils.sketch_file_read")
+TRAINING = {"SDGraph generator": "generator", "SDGraph classifier": "classifier"}
 ROWS, COLUMNS, DIFFUSION_STEPS = 16, 32, 1000
+
+
+@functools.cache
+def rates(checkout: str, network: str, device: torch.device) -> dict[str, float]:
+    """The best of their sketches per second as published, by what is done."""
+    found = generator(checkout, device) if network == "generator" else classifier(checkout, device, tuned=False)
+    return {name.partition(",")[0]: rate for name, rate in sorted(found, key=lambda row: row[1])}
+
+
+def preprocessing(checkout: str, sketches: list[Any]) -> float:
+    """Sketches per second on one core, of points that are already in memory. Those that it gives up on count too."""
+    (module,) = _import(checkout, "data_utils.preprocess")
+    rows = [
+        np.concatenate([np.column_stack([stroke, np.arange(len(stroke)) == len(stroke) - 1]) for stroke in one.strokes])
+        for one in sketches
+    ]
+    began = time.perf_counter()
+    with contextlib.redirect_stdout(io.StringIO()):
+        done = [module.preprocess_stk(one, pen_up=1, pen_down=0) for one in rows]
+    if all(grid is None for grid in done):
+        raise SystemExit("The authors' preprocessing failed on every sketch.")
+    return len(rows) / (time.perf_counter() - began)
 
 
 def generator(checkout: str, device: torch.device) -> Iterator[tuple[str, float]]:
@@ -60,9 +86,7 @@ def classifier(checkout: str, device: torch.device, tuned: bool) -> Iterator[tup
 def _import(checkout: str, *names: str) -> list[Any]:
     """Their modules import plotting and data libraries that the networks do not use."""
     sys.path.insert(0, checkout)
-    unused = {
-        name: MagicMock() for name in (*PLOTTING, "data_utils", "data_utils.sketch_utils") if name not in sys.modules
-    }
+    unused = {name: MagicMock() for name in PLOTTING if name not in sys.modules}
     sys.modules.update(unused)
     try:
         return [importlib.import_module(name) for name in names]
