@@ -170,6 +170,11 @@ class Sampler:
         return torch.tensor([*rows, [float(times[-1]), 0, 0, 0, 0]])
 
 
+def some_hidden(labels: Tensor, keys: Tensor, chance: float, any_class: int) -> Tensor:
+    """Training labels, some replaced by `any_class`, which is what makes guidance possible."""
+    return torch.where(noise.uniform(keys, HIDE_LABEL) < chance, any_class, labels)
+
+
 def _each(values: Tensor, like: Tensor) -> Tensor:
     """One value for each sample, shaped to broadcast over `like`."""
     return values.view(-1, *[1] * (like.ndim - 1))

@@ -1,24 +1,30 @@
-"""What every trained generator offers."""
+"""What every trained generator offers, and the sampling that they share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
+import torch
 from PIL import Image
+from torch import Tensor
+from torch.nn import functional as F
 
 from sketchdist.errors import UserError
+from sketchdist.models.diffusion import PROCESSES, Network, Sampler
 from sketchdist.models.settings import MOST_GUIDANCE
 from sketchdist.sketch import render
+from sketchdist.sketch.keys import SAMPLING, keys
 from sketchdist.sketch.names import class_key, find_class
 from sketchdist.sketch.types import Sketch, checked
 from sketchdist.tasks.trained import Trained
 
 MOST_SKETCHES = 10_000_000
+WORTH_COMPILING = 1_000_000  # sketches times sampler steps; compiling takes about a minute
 SHEET_ROWS, SHEET_COLUMNS, SHEET_STEPS = 10, 8, 100
 
 
 class Generator(Trained, ABC):
-    """Its settings have `sampler_steps`, `guidance` and `label_dropout`."""
+    """It starts with diffusion. Its settings have `process`, `sampler_steps`, `guidance` and `label_dropout`."""
 
     def sample(
         self,
@@ -64,7 +70,6 @@ class Generator(Trained, ABC):
             return np.arange(count) % len(self.classes)
         return np.full(count, find_class(label, self.classes))
 
-    @abstractmethod
     def draw(
         self,
         labels: np.ndarray,
@@ -76,6 +81,23 @@ class Generator(Trained, ABC):
         first: int = 0,
     ) -> Iterator[Sketch]:
         """The seed's samples from number `first` on, one for each class number, a batch at a time."""
+        steps, guidance = self._sampler_choice(steps, guidance, batch_size)
+        size = batch_size or self._batch_size
+        compile = len(labels) * steps >= WORTH_COMPILING if compile is None else compile
+        capture = self.abilities.graphs and len(labels) >= size
+        denoise = self._denoiser(steps, guidance, size, compile=compile, capture=capture)
+
+        def start(at: int) -> Tensor:
+            chosen = labels[at : at + size]
+            batch = self._on_device(keys(seed, SAMPLING, first + at + np.arange(len(chosen))), chosen)
+            return self._after_diffusion(denoise(*batch), *batch, capture=capture)
+
+        pending = start(0) if len(labels) else torch.empty(0)
+        for at in range(0, len(labels), size):
+            drawn, numbers = self._fetched(pending), range(at, min(at + size, len(labels)))
+            if at + size < len(labels):
+                pending = start(at + size)  # a GPU draws the next batch while this one is traced
+            yield from self._sketches(drawn, [(self.classes[labels[i]], f"{seed}-{first + i}") for i in numbers])
 
     def finish(
         self, sketch: Sketch, labels: np.ndarray, seed: int, steps: int | None, guidance: float | None
@@ -96,7 +118,51 @@ class Generator(Trained, ABC):
         caption += ", trained on synthetic doodles" * self.card.synthetic
         return render.sheet(sketches, SHEET_COLUMNS, caption=caption)
 
-    def sampler_choice(self, steps: int | None, guidance: float | None, batch_size: int | None) -> tuple[int, float]:
+    @property
+    @abstractmethod
+    def _batch_size(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def _network(self) -> Network: ...
+
+    @property
+    @abstractmethod
+    def _shape(self) -> tuple[int, ...]:
+        """Of what diffusion gives for one sketch."""
+
+    def _after_diffusion(self, samples: Tensor, keys: Tensor, labels: Tensor, *, capture: bool) -> Tensor:
+        """Any further work on the device."""
+        return samples
+
+    @abstractmethod
+    def _sketches(self, drawn: np.ndarray, names: list[tuple[str, str]]) -> Iterator[Sketch]:
+        """Traces a batch. `names` has each sketch's label and id."""
+
+    def _denoiser(
+        self, steps: int, guidance: float, size: int, *, compile: bool, capture: bool
+    ) -> Callable[..., Tensor]:
+        """From the keys and labels of up to `size` sketches to their samples. `known` is as for `Sampler.holding`."""
+        sampler = Sampler(PROCESSES[self.settings.process], self._network, guidance, len(self.classes))
+        step = self.tuned(guidance, sampler.step, compile=compile, capture=capture)
+
+        def denoise(keys: Tensor, labels: Tensor, known: Tensor | None = None) -> Tensor:
+            spare = (0, size - len(keys) if compile or capture else 0)
+            held = step if known is None else sampler.holding(step, known)
+            return sampler.run(held, F.pad(keys, spare), F.pad(labels, spare), self._shape, steps)[: len(keys)]
+
+        return denoise
+
+    def _on_device(self, *arrays: np.ndarray) -> list[Tensor]:
+        return [torch.from_numpy(array.astype(np.int64)).to(self.device) for array in arrays]
+
+    def _fetched(self, drawn: Tensor) -> np.ndarray:
+        values = drawn.cpu().numpy()
+        if not np.isfinite(values).all():
+            raise UserError("The model drew values that are not finite. Lower the guidance, or train it further.")
+        return values
+
+    def _sampler_choice(self, steps: int | None, guidance: float | None, batch_size: int | None) -> tuple[int, float]:
         """The steps and the guidance to use, checked."""
         steps = self.settings.sampler_steps if steps is None else steps
         guidance = self.settings.guidance if guidance is None else guidance

@@ -6,7 +6,6 @@ from torch import Tensor, nn
 
 from sketchdist.models import diffusion
 from sketchdist.models.sdgraph.settings import GeneratorSettings
-from sketchdist.ops import noise
 from sketchdist.sketch.grid import to_grids
 from sketchdist.sketch.types import Sketches
 from sketchdist.tasks.base import Pass, Task, padded
@@ -33,8 +32,7 @@ class Generate(Task):
         settings = self.settings
         place, flag = settings.scales()
         clean = torch.cat([grids[..., :2] * place, grids[..., 2:] * flag], -1)
-        hidden = noise.uniform(keys, diffusion.HIDE_LABEL) < settings.label_dropout
-        labels = torch.where(hidden, len(self.card.classes), labels)
+        labels = diffusion.some_hidden(labels, keys, settings.label_dropout, len(self.card.classes))
         errors = diffusion.PROCESSES[settings.process].training_errors(model, clean, labels, keys)
         # Any fixed weighting of the errors has the same best answer, so this changes only what is learnt first.
         steps = errors[:, :, 2:, :2] - errors[:, :, :-2, :2]

@@ -25,12 +25,11 @@ class Coarse(FieldTask):
     settings: CoarseSettings
 
     def losses(self, model: Any, *batch: Tensor) -> Tensor:
-        labels, keys = batch[3:]
-        clean = to_sample(shrunk(self.fields(*batch), self.settings.leaf))
-        process = diffusion.PROCESSES[self.settings.process]
-        return (
-            process.training_errors(model.coarse, clean, _some_hidden(self, labels, keys), keys).square().mean((1, 2))
-        )
+        settings, (labels, keys) = self.settings, batch[3:]
+        clean = to_sample(shrunk(self.fields(*batch), settings.leaf))
+        labels = diffusion.some_hidden(labels, keys, settings.label_dropout, len(self.card.classes))
+        errors = diffusion.PROCESSES[settings.process].training_errors(model.coarse, clean, labels, keys)
+        return errors.square().mean((1, 2))
 
     def generator(self, model: nn.Module) -> CoarseGenerator:
         return CoarseGenerator(self.card, self.settings, model)
@@ -58,8 +57,8 @@ class Refine(FieldTask):
         levels = model.tree.levels(start, settings.split)
         cells = random_leaves(model.tree, levels, keys, LEAF, LEAVES).flatten()
         in_waves = (noise.uniform(keys, ORDER, (LEAVES,)) < settings.wave_share).long().flatten()
-        each = (truth, start, levels, _some_hidden(self, labels, keys))
-        truth, start, levels, labels = (tensor.repeat_interleave(LEAVES, 0) for tensor in each)
+        labels = diffusion.some_hidden(labels, keys, settings.label_dropout, len(self.card.classes))
+        truth, start, levels, labels = (each.repeat_interleave(LEAVES, 0) for each in (truth, start, levels, labels))
         seen, targets = teacher_contexts(model.tree, truth, start, levels, cells, in_waves)
         return model(seen, labels, targets).view(-1, LEAVES).mean(1)
 
@@ -72,8 +71,3 @@ class Refine(FieldTask):
 
     def generator(self, model: nn.Module) -> RefiningGenerator:
         return RefiningGenerator(self.card, self.settings, model)
-
-
-def _some_hidden(task: FieldTask, labels: Tensor, keys: Tensor) -> Tensor:
-    hidden = noise.uniform(keys, diffusion.HIDE_LABEL) < task.settings.label_dropout
-    return torch.where(hidden, len(task.card.classes), labels)

@@ -13,22 +13,18 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from sketchdist.errors import UserError
-from sketchdist.models.diffusion import PROCESSES, Sampler
+from sketchdist.models.diffusion import Network
 from sketchdist.models.visketch.coarse import to_field
 from sketchdist.models.visketch.field import enlarged
 from sketchdist.models.visketch.refiner import LeafSampler, refine
 from sketchdist.models.visketch.settings import CoarseSettings, RefinerSettings
-from sketchdist.sketch.keys import SAMPLING, keys
 from sketchdist.sketch.skeleton import trace
 from sketchdist.sketch.trace import on_canvas
 from sketchdist.sketch.types import Sketch
-from sketchdist.tasks.base import padded
 from sketchdist.tasks.drawing import Generator
 
 CPU_BATCH, GPU_BATCH = 64, 512
 CPU_LEAVES, GPU_LEAVES = 256, 2048
-WORTH_COMPILING = 1_000_000  # sketches times sampler steps; compiling takes about a minute
 COARSE_PEN = 1.1
 """In pixels of the low-resolution field, which no line is sharper than. Clipped any finer, lines would have gaps."""
 SLACK = 0.004
@@ -47,40 +43,6 @@ class CoarseGenerator(Generator):
     settings: CoarseSettings
     model: Any
 
-    def draw(
-        self,
-        labels: np.ndarray,
-        seed: int,
-        steps: int | None = None,
-        guidance: float | None = None,
-        batch_size: int | None = None,
-        compile: bool | None = None,
-        first: int = 0,
-    ) -> Iterator[Sketch]:
-        steps, guidance = self.sampler_choice(steps, guidance, batch_size)
-        size = batch_size or (GPU_BATCH if self.abilities.gpu else CPU_BATCH) * 128 // self.settings.resolution
-        compile = len(labels) * steps >= WORTH_COMPILING if compile is None else compile
-        capture = self.abilities.graphs and len(labels) >= size
-        sampler = Sampler(PROCESSES[self.settings.process], self.model.coarse, guidance, len(self.classes))
-        step = self.tuned(guidance, sampler.step, compile=compile, capture=capture)
-
-        def start(at: int) -> Tensor:
-            chosen = labels[at : at + size].astype(np.int64)
-            own = keys(seed, SAMPLING, first + at + np.arange(len(chosen)))
-            batch = [padded(a, size if compile or capture else len(a)).to(self.device) for a in (own, chosen)]
-            fields = to_field(sampler.run(step, batch[0], batch[1], (self.settings.leaf,) * 2, steps))
-            return self.margins(*(tensor[: len(chosen)] for tensor in (fields, *batch)), capture=capture)
-
-        margins = start(0) if len(labels) else torch.empty(0)
-        for at in range(0, len(labels), size):
-            finished = margins.cpu().numpy()
-            if not np.isfinite(finished).all():
-                raise UserError("The model drew a field that is not finite. Lower the guidance, or train it further.")
-            if at + size < len(labels):
-                margins = start(at + size)  # a GPU draws the next batch while this one is traced
-            for i, margin in enumerate(finished, at):
-                yield self.traced(margin, self.classes[labels[i]], f"{seed}-{first + i}")
-
     def margins(self, fields: Tensor, keys: Tensor, labels: Tensor, *, capture: bool) -> Tensor:
         """From stage 1's fields to [sketches, resolution, resolution]: each pixel's distance outside the ink."""
         side, leaf = self.settings.resolution, self.settings.leaf
@@ -98,6 +60,24 @@ class CoarseGenerator(Generator):
         if not isinstance(sketch, Traced):
             return super().picture(sketch)
         return Image.frombytes("L", (self.settings.resolution,) * 2, zlib.decompress(sketch.bitmap))
+
+    @property
+    def _batch_size(self) -> int:
+        return (GPU_BATCH if self.abilities.gpu else CPU_BATCH) * 128 // self.settings.resolution
+
+    @property
+    def _network(self) -> Network:
+        return self.model.coarse
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        return self.settings.leaf, self.settings.leaf
+
+    def _after_diffusion(self, samples: Tensor, keys: Tensor, labels: Tensor, *, capture: bool) -> Tensor:
+        return self.margins(to_field(samples), keys, labels, capture=capture)
+
+    def _sketches(self, drawn: np.ndarray, names: list[tuple[str, str]]) -> Iterator[Sketch]:
+        return (self.traced(margin, *name) for margin, name in zip(drawn, names, strict=True))
 
 
 class RefiningGenerator(CoarseGenerator):
