@@ -65,7 +65,7 @@ class Grid(Layout):
         return strokes[:, :, None]
 
     def pool(self, points: Tensor) -> Tensor:
-        return points.max(2).values  # by index, as in `segment_max`
+        return points.max(2).values if points.requires_grad else points.amax(2)  # see `segment_max`
 
     def beside(self, points: Tensor) -> tuple[Tensor, Tensor]:
         padded = F.pad(points, (0, 0, 1, 1))
@@ -111,7 +111,8 @@ class Packed(Layout):
         real = torch.arange(len(strokes), device=strokes.device) < sketch_offsets[-1]
         offsets = starts(self.stroke_offsets.diff()[strokes] * real)
         exact = strokes.is_cpu and not torch.compiler.is_compiling()  # where a shape may depend on values
-        return Packed(offsets, sketch_offsets, _room(offsets, self.point_shape[0]) if exact else self.point_shape[0])
+        most = self.point_shape[0]
+        return Packed(offsets, sketch_offsets, min(rounded_room(int(offsets[-1])), most) if exact else most)
 
 
 def starts(sizes: Tensor) -> Tensor:
@@ -129,6 +130,7 @@ def members(offsets: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
     return group, (rows - offsets[group]) * real, torch.where(real, offsets.diff()[group], 1)
 
 
-def _room(offsets: Tensor, most: int) -> int:
-    """Room for the points, rounded so that any stride still divides it."""
-    return min(-(-max(int(offsets[-1]), 1) // 16) * 16, most)
+def rounded_room(rows: int) -> int:
+    """Up to 6% more, so that batches share a few shapes. It is a multiple of 16, so that any stride divides it."""
+    unit = max(1 << rows.bit_length() >> 5, 16)
+    return -(-max(rows, 1) // unit) * unit

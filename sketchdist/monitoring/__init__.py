@@ -1,1 +1,1 @@
-"""What people see of a job: progress, and the report."""
+"""What people see of a job: progress, Prometheus metrics, TensorBoard logs and the report."""

@@ -42,8 +42,8 @@ def plain_vector_attention(
         return x.index_select(0, rows.flatten()).unflatten(0, (nodes, count))
 
     with torch.autocast(v.device.type, enabled=False):
-        d = (gather(position) + (bias - position)[:, None]).relu()
-        logits = ((q[:, None] - gather(k) + d).relu() @ rho.T).transpose(1, 2)
+        d = (gather(position) + (bias - position)[:, None]).relu_()
+        logits = ((q[:, None] - gather(k)).add_(d).relu_() @ rho.T).transpose(1, 2)
         weights = logits.masked_fill(absent, -1e30).softmax(2) * ~absent  # [N, G, K]
         weighted_sum = _weighted_sum if v.is_cpu else _bag_sum  # which differ only in how they find gradients
         return weighted_sum(weights, v, rows).to(dtype), (weights @ d).to(dtype)

@@ -43,14 +43,15 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    head, *rows = [" & ".join(map(_latex, row)) + r" \\" for row in grid(table)]
+    cells = grid(table)
+    head, *rows = [" & ".join(map(_latex, row)) + r" \\" for row in cells]
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs}.",
             r"\begin{table}",
             r"\centering",
             rf"\caption{{{_latex(' '.join([table.title.rstrip('.') + '.', *table.notes]))}}}",
-            rf"\begin{{tabular}}{{l{'r' * (len(grid(table)[0]) - 1)}}}",
+            rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}",
             *(r"\toprule", head, r"\midrule", *rows, r"\bottomrule"),
             r"\end{tabular}",
             "\\end{table}\n",

@@ -1,6 +1,6 @@
 """Naming and embedding sketches with a trained classifier."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from sketchdist.tasks.base import Pass
 from sketchdist.tasks.encoder import Encoder, chunks
 
 WORTH_COMPILING = 5_000_000  # sketches; compiling takes about a minute
+WORTH_CAPTURING = 4  # batches; recording runs one this many times
 
 
 class Prediction(NamedTuple):
@@ -27,18 +28,21 @@ class Prediction(NamedTuple):
 
 
 class Classifier(Encoder):
+    _seen = 0
+    """How many sketches it has named or embedded in large calls."""
+
     def classify(self, sketches: Sketch | Iterable[Sketch]) -> list[Prediction]:
         """A prediction for each sketch, which may be in any coordinates."""
         return [prediction for chunk in chunks(sketches) for prediction in self.predictions(chunk)]
 
     def embed(self, sketches: Sketch | Iterable[Sketch]) -> np.ndarray:
         """float32 [sketches, width]: the global feature that the classes are scored from."""
-        parts = [self._map("embed", self._features, self._preprocess(chunk)) for chunk in chunks(sketches)]
+        parts = [self._tuned_map("embed", self._features, self._preprocess(chunk)) for chunk in chunks(sketches)]
         return torch.cat([torch.empty(0, self.model.head.in_features), *parts]).numpy()
 
     def predictions(self, sketches: Sketches, *, preprocessed: bool = False) -> list[Prediction]:
         sketches = sketches if preprocessed else self._preprocess(sketches)
-        best = self._map("classify", self._probabilities, sketches).topk(min(5, len(self.classes)))
+        best = self._tuned_map("classify", self._probabilities, sketches).topk(min(5, len(self.classes)))
         return [
             Prediction(self.classes[labels[0]], {self.classes[i]: p for i, p in zip(labels, values, strict=True)})
             for labels, values in zip(best.indices.tolist(), best.values.tolist(), strict=True)
@@ -54,9 +58,7 @@ class Classifier(Encoder):
                     "To score only some classes, add classes=[A,B]."
                 )
         mapping = [known.get(class_key(name), 0) for name in dataset.classes]
-        count, size = dataset.manifest.size(split), self._batch_size
-        compile = count >= WORTH_COMPILING if compile is None else compile
-        capture = self.abilities.graphs and count >= 4 * size
+        compile, capture = self._tuning(dataset.manifest.size(split), compile)
         function = partial(packing.class_measures, self.model, self.settings)
         measure = self.tuned("score", function, compile=compile, capture=capture)
 
@@ -67,9 +69,23 @@ class Classifier(Encoder):
                 yield from self._passes(sketches.relabel(mapping, ()), fixed=compile or capture)
 
         totals = torch.zeros(packing.measures_shape(len(self.classes)), dtype=torch.float64, device=self.device)
-        for batch in prefetch(passes(prefetch(scoring_batches(Blocks(dataset, split), None, size), 8)), 4):
+        batches = prefetch(scoring_batches(Blocks(dataset, split), None, self._batch_size), 8)
+        for batch in prefetch(passes(batches), 4):
             totals += measure(*batch)
         return packing.class_scores(totals, self.classes)
+
+    def _tuning(self, count: int, compile: bool | None = None) -> tuple[bool, bool]:
+        """Whether to compile and to capture for this many sketches. A user's own network may not bear capturing."""
+        built_in = self.settings.network != self.settings.name
+        capture = self.abilities.graphs and built_in and count >= WORTH_CAPTURING * self._batch_size
+        return count >= WORTH_COMPILING if compile is None else compile, capture
+
+    def _tuned_map(self, name: str, function: Callable[..., Tensor], sketches: Sketches) -> Tensor:
+        """A stream's length is not known, so it is taken to be as long again as all that has come so far."""
+        if 2 * len(sketches) < self._batch_size:  # too few to be worth padding to a batch
+            return self._map(name, function, sketches)
+        self._seen += len(sketches)
+        return self._map(name, function, sketches, *self._tuning(self._seen))
 
     def _probabilities(self, *batch: Tensor) -> Tensor:
         return self.model.head(self._features(*batch)).float().softmax(1)

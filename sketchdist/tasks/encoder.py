@@ -30,9 +30,19 @@ class Encoder(Trained):
     def _features(self, *batch: Tensor) -> Tensor:
         return packing.features(self.model, self.settings, *batch).float()
 
-    def _map(self, name: str, function: Callable[..., Tensor], sketches: Sketches) -> Tensor:
-        run = self.tuned(name, function, compile=False, capture=False)
-        return torch.cat([run(*batch[1:]) for batch in self._passes(sketches, fixed=False)]).cpu()
+    def _map(
+        self,
+        name: str,
+        function: Callable[..., Tensor],
+        sketches: Sketches,
+        compile: bool = False,
+        capture: bool = False,
+    ) -> Tensor:
+        """`function`'s row for each sketch."""
+        run = self.tuned(name, function, compile=compile, capture=capture)
+        passes = self._passes(sketches, fixed=compile or capture)
+        # A replay overwrites the last one's results, so each is copied.
+        return torch.cat([run(*batch)[: int(weights.sum())].clone() for weights, *batch in passes]).cpu()
 
     def _passes(self, sketches: Sketches, *, fixed: bool) -> list[Pass]:
         keys = np.zeros(len(sketches), np.int64)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from sketchdist.models import augment
 from sketchdist.models.encoder_settings import EncoderSettings
-from sketchdist.models.layouts import Packed
+from sketchdist.models.layouts import Packed, rounded_room
 from sketchdist.models.sdgraph.settings import POINT_MULTIPLE
 from sketchdist.sketch import pack
 from sketchdist.sketch.erase import erase
@@ -44,6 +44,8 @@ def passes(
         needed = pack.Room(len(part), len(part.stroke_offsets) - 1, len(part.points))
         if fixed:  # a sketch too large for the room gets a power of two, so that few shapes are ever compiled
             needed = pack.Room(*(has if n <= has else 1 << n.bit_length() for n, has in zip(needed, room, strict=True)))
+        elif settings.name == "sdgraph" and not training:  # oneDNN writes code for each new shape
+            needed = pack.Room(needed.sketches, rounded_room(needed.strokes), rounded_room(needed.points))
         result.append(
             (
                 padded(np.ones(len(part), np.float32), needed.sketches),

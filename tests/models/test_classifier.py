@@ -132,7 +132,7 @@ def test_each_row_of_table_i_changes_what_it_names():
         attention = classifier.model.encoders[0].block.sparse[0].attention
         attention.register_forward_pre_hook(lambda module, inputs, tables=tables: tables.append(inputs[2]))
         classifier.embed(SQUARE)
-        assert (tables[0] == torch.arange(4)[:, None]).all() != related
+        assert (tables[0][:4] == torch.arange(4)[:, None]).all() != related
 
     assert np.abs(classifier_of(point_adjacency=False).embed(sketch) - classifier_of().embed(sketch)).max() > 0.01
 
@@ -205,3 +205,24 @@ def test_only_classes_known_to_allow_it_are_mirrored(classes, mirrored):
     flip = ClassifierSettings().settled(False, (), classes)["flip"]
     ends = augment.distort(points, layout, torch.arange(50), 1.0, flip)[:, 0].view(50, 2)
     assert (ends[:, 0] > ends[:, 1]).any() == mirrored
+
+
+def test_a_long_stream_is_captured_in_one_shape_and_gets_the_same_answers(monkeypatch):
+    items, classifier, shapes = helpers.sketches(7), classifier_of(), []
+    expected, kept = classifier.embed(items), torch.empty(4, classifier.model.head.in_features)
+
+    def replayed(function, device, capture):
+        def replay(*batch):
+            shapes.append([tensor.shape for tensor in batch])
+            return kept.copy_(function(*batch))
+
+        return replay if capture else function
+
+    monkeypatch.setattr("sketchdist.ops.tuned.Replayed", replayed)
+    monkeypatch.setattr("sketchdist.tasks.encoder.GPU_BATCH", 4)
+    classifier.abilities = classifier.abilities._replace(gpu=True, compiler=True)
+    replays = []
+    for count in (7, 7, 7, 1):
+        assert np.abs(classifier.embed(items[:count]) - expected[:count]).max() < TOLERANCE
+        replays.append(len(shapes))
+    assert replays == [0, 0, 2, 2] and shapes[0] == shapes[1]

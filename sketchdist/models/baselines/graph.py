@@ -5,11 +5,12 @@ A graph is bool [sketches, length, length]. Every node is its own neighbour, and
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from sketchdist.models.baselines.sequence import PointEmbedding, Sequences, sequences
+from sketchdist.models.layers import SelfAttention
 from sketchdist.models.layouts import Packed
 from sketchdist.models.sdgraph.settings import ClassifierSettings
+from sketchdist.ops.linear import widen
 
 HEADS = 8
 
@@ -42,18 +43,9 @@ def _among_real(batch: Sequences, edges: Tensor) -> Tensor:
     return (edges & batch.real[:, :, None] & batch.real[:, None]) | (_apart(batch) == 0)
 
 
-class GraphAttention(nn.Module):
-    """Multi-head scaled dot-product attention of each node over its neighbours."""
-
+class GraphAttention(SelfAttention):
     def __init__(self, width: int) -> None:
-        super().__init__()
-        self.qkv = nn.Linear(width, 3 * width, bias=False)
-        self.out = nn.Linear(width, width, bias=False)
-
-    def forward(self, nodes: Tensor, graph: Tensor) -> Tensor:
-        """`nodes` is [sketches, length, width]."""
-        q, k, v = self.qkv(nodes).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        return self.out(F.scaled_dot_product_attention(q, k, v, graph[:, None]).transpose(1, 2).flatten(2))
+        super().__init__(width, HEADS, bias=False)
 
 
 class GraphNetwork(nn.Module):
@@ -67,6 +59,7 @@ class GraphNetwork(nn.Module):
         hidden = 4 * width
         self.neck = nn.Sequential(nn.Linear(3 * width, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU())
         self.head = nn.Linear(hidden, classes)
+        widen(self)
 
     def layer(self, width: int) -> nn.Module:
         """A module that takes nodes and each of `graphs`, and gives new nodes."""

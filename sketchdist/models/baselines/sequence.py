@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sketchdist.models import augment
-from sketchdist.models.layouts import Packed, members
+from sketchdist.models.layouts import Packed
 from sketchdist.models.sdgraph.settings import ClassifierSettings
 from sketchdist.ops import noise
 
@@ -56,8 +56,8 @@ def sequences(points: Tensor, layout: Packed, keys: Tensor, settings: Classifier
 
 def _strokes_shuffled(layout: Packed, keys: Tensor) -> Tensor:
     """The rows of the points, with each sketch's strokes in a random order. Spare rows stay last."""
-    sketch, place, _ = members(layout.sketch_offsets, layout.stroke_shape[0])
-    lots = sketch * 2**24 + (noise.uniform(keys[sketch] ^ ((place + 1) << 32), ORDER) * 2**24).long()
+    sketch, stroke_keys = augment.keys_of_strokes(layout, keys)
+    lots = sketch * 2**24 + (noise.uniform(stroke_keys, ORDER) * 2**24).long()
     spare = torch.arange(layout.point_shape[0], device=keys.device) >= layout.stroke_offsets[-1]
     return lots[layout.stroke].masked_fill(spare, len(keys) * 2**24).argsort(stable=True)
 

@@ -10,6 +10,7 @@ from sketchdist.models.baselines.graph import GraphAttention, complete
 from sketchdist.models.baselines.sequence import sequences
 from sketchdist.models.layouts import Packed
 from sketchdist.models.sdgraph.settings import ClassifierSettings
+from sketchdist.ops.linear import widen
 
 
 class EncoderLayer(nn.Module):
@@ -36,6 +37,7 @@ class SketchTransformer(nn.Module):
         self.layers = nn.ModuleList(EncoderLayer(width) for _ in range(int(settings.layers)))
         self.importance = nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, 1, bias=False))
         self.head = nn.Linear(width, classes)
+        widen(self)
 
     def forward(self, points: Tensor, layout: Packed, keys: Tensor) -> Tensor:
         batch = sequences(points, layout, keys, self.settings)

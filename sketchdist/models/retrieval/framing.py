@@ -1,18 +1,15 @@
 """Puts a photo's object and a sketch in the same frame, so that the same cell of each shows the same part."""
 
-from dataclasses import replace
-
 import numpy as np
 from PIL import Image
 
+from sketchdist.models import boxes
 from sketchdist.models.raster import REACH
 from sketchdist.models.retrieval.settings import RetrievalSettings
 from sketchdist.sketch.types import Sketches
 
 STRETCH = 0.7
 """How far towards a square a box is stretched. People draw the arrangement of parts better than their proportions."""
-NARROWEST = 0.1
-"""A box is taken to be at least this share of its length across, so that a line stays one."""
 CONTRAST = 15  # of 255, in any channel, between an object and a plain background
 
 
@@ -29,22 +26,11 @@ def frame_photo(photo: Image.Image, settings: RetrievalSettings) -> np.ndarray:
     if len(columns) and len(rows):
         photo = photo.crop((columns[0], rows[0], columns[-1] + 1, rows[-1] + 1))
     size = np.array(photo.size, float)
-    width, height = np.maximum((size * _scales(size) * side / REACH).round(), 1).astype(int).tolist()
+    width, height = np.maximum((size * boxes.scales(size, STRETCH) * side / REACH).round(), 1).astype(int).tolist()
     canvas = Image.new("RGB", (side, side), tuple(ground))
     canvas.paste(photo.resize((width, height)), ((side - width) // 2, (side - height) // 2))
     return np.asarray(canvas)
 
 
 def frame_sketches(sketches: Sketches, settings: RetrievalSettings) -> Sketches:
-    if not settings.fit:
-        return sketches
-    bounds = sketches.stroke_offsets[sketches.sketch_offsets]
-    low, high = (extreme.reduceat(sketches.points, bounds[:-1]) for extreme in (np.minimum, np.maximum))
-    middles, scales = (values.repeat(np.diff(bounds), 0) for values in ((low + high) / 2, 2 * _scales(high - low)))
-    return replace(sketches, points=((sketches.points - middles) * scales).astype(np.float32))
-
-
-def _scales(sizes: np.ndarray) -> np.ndarray:
-    """For boxes [..., (width, height)]: what makes the longer side 1, and the shorter one nearer to it."""
-    longest = np.maximum(sizes.max(-1, keepdims=True), 1e-6)
-    return np.maximum(sizes / longest, NARROWEST) ** -STRETCH / longest
+    return boxes.fitted(sketches, STRETCH) if settings.fit else sketches

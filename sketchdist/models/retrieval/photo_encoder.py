@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sketchdist.models.retrieval.settings import Blueprint, RetrievalSettings
+from sketchdist.ops.linear import widen
 
 
 def build(blueprint: Blueprint) -> nn.Module:
@@ -48,6 +49,7 @@ class PhotoEncoder(nn.Module):
         for weight, end in zip(weights, ends, strict=True):
             weight.requires_grad_(end > (1 - float(settings.photo_tuning)) * ends[-1])
         self.eval()
+        widen(self)
 
     def train(self, mode: bool = True) -> Self:
         return super().train(False)

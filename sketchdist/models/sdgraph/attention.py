@@ -2,8 +2,8 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from sketchdist.models.layers import SelfAttention
 from sketchdist.ops.attention import vector_attention
 
 
@@ -36,16 +36,8 @@ class VectorAttention(nn.Module):
         return self.out(values + deltas).view(nodes.shape)
 
 
-class DotAttention(nn.Module):
-    """Scaled dot-product attention over all of a sketch's nodes, which needs no neighbour search."""
+class DotAttention(SelfAttention):
+    """Over all of a sketch's nodes, which needs no neighbour search."""
 
     def __init__(self, width: int) -> None:
-        super().__init__()
-        self.head = 64 if width >= 256 and width % 64 == 0 else 32
-        self.qkv = nn.Linear(width, 3 * width)
-        self.out = nn.Linear(width, width)
-
-    def forward(self, nodes: Tensor) -> Tensor:
-        """`nodes` is [batch, nodes, width]."""
-        q, k, v = self.qkv(nodes).unflatten(-1, (3, -1, self.head)).permute(2, 0, 3, 1, 4)
-        return self.out(F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2))
+        super().__init__(width, width // (64 if width >= 256 and width % 64 == 0 else 32), bias=True)

@@ -18,6 +18,7 @@ from sketchdist.models.sdgraph.graphs import (
 )
 from sketchdist.models.sdgraph.levels import SDEncoder, with_level_above
 from sketchdist.models.sdgraph.settings import ClassifierSettings
+from sketchdist.ops.linear import widen
 from sketchdist.ops.pooling import segment_max
 
 POOLED_LEVELS = slice(-2, None)
@@ -66,6 +67,7 @@ class SDGraphClassifier(nn.Module):
         )
         self.neck = nn.Linear(pooled, 3 * levels[-1][1].dense_width)
         self.head = nn.Linear(self.neck.out_features, classes)
+        widen(self)
 
     def forward(self, points: Tensor, layout: Packed, keys: Tensor) -> Tensor:
         """Packed `points` [points, 2] to the global feature [sketches, width] that `head` classifies."""

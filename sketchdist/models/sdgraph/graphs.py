@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sketchdist.models.layers import zeroed
 from sketchdist.models.layouts import Layout
 from sketchdist.models.sdgraph.attention import DotAttention, VectorAttention
 from sketchdist.models.sdgraph.depth import StochasticDepth
@@ -36,12 +37,6 @@ def normalise(features: Tensor) -> Tensor:
 def strided(points: Tensor, stride: int) -> Tensor:
     """Each `stride` points side by side, on which a linear layer is a 1-D convolution of that size and stride."""
     return points.unflatten(-2, (-1, stride)).flatten(-2)
-
-
-def zeroed(layer: nn.Linear) -> nn.Linear:
-    nn.init.zeros_(layer.weight)
-    nn.init.zeros_(layer.bias)
-    return layer
 
 
 class AlongStroke(nn.Module):

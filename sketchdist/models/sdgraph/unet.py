@@ -6,10 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sketchdist.models.layers import zeroed
 from sketchdist.models.layouts import Grid
-from sketchdist.models.sdgraph.graphs import STROKE_COORDINATES, Graphs, StrokeEncoder, normalise, zeroed
+from sketchdist.models.sdgraph.graphs import STROKE_COORDINATES, Graphs, StrokeEncoder, normalise
 from sketchdist.models.sdgraph.levels import SDDecoder, SDEncoder, with_level_above
 from sketchdist.models.sdgraph.settings import GeneratorSettings
+from sketchdist.ops.linear import widen
 
 
 class Condition(nn.Module):
@@ -65,6 +67,7 @@ class SDGraphUNet(nn.Module):
         self.sparse_out = nn.Linear(width, stem)
         self.out = zeroed(nn.Linear(stem, 3))
         self.slots = Slots(int(settings.rows), settings.columns, width) if settings.layout == "stretched" else None
+        widen(self)
 
     def forward(self, grids: Tensor, time: Tensor, labels: Tensor) -> Tensor:
         """Noisy `grids` [batch, rows, columns, 3], `time` [batch] from 0 to 1 and `labels` [batch], to a like grid."""

@@ -11,6 +11,7 @@ from sketchdist.models.visketch.quadtree import Quadtree
 from sketchdist.models.visketch.refiner import LeafModel, random_leaves
 from sketchdist.models.visketch.settings import PretrainSettings
 from sketchdist.models.visketch.transformer import VisionEncoder
+from sketchdist.ops.linear import widen
 
 MASKED_LEAF = 32  # a stream of noise
 
@@ -61,6 +62,7 @@ class LeafVote(nn.Module):
         self.encoder = VisionEncoder(settings, self.tree)
         self.cls, self.vote = learned(1, 1, width), EncoderLayer(width, int(settings.heads))
         self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, classes)
+        widen(self)
 
     def forward(self, points: Tensor, layout: Packed, keys: Tensor) -> Tensor:
         """[sketches, width]. Every cell has a place in the vote, and those that name no leaf are masked."""

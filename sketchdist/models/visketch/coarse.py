@@ -6,7 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from sketchdist.models.visketch.layers import Block, EncoderLayer, PixelNorm, learned, zeroed
+from sketchdist.models.layers import zeroed
+from sketchdist.models.visketch.layers import Block, EncoderLayer, PixelNorm, learned
 from sketchdist.models.visketch.settings import CoarseSettings
 
 MIDDLE, GAIN = 0.6, 1.6  # which put a low-resolution field within -1 to 1, with a mean near 0

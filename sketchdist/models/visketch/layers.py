@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sketchdist.models.layers import zeroed
+
 
 def as_image(*fields: Tensor) -> Tensor:
     """[batch, side, side] each -> [batch, channels, side, side], channels last, with blank paper as 0."""
@@ -12,12 +14,6 @@ def as_image(*fields: Tensor) -> Tensor:
 
 def learned(*shape: int, spread: float = 0.02) -> nn.Parameter:
     return nn.Parameter(spread * torch.randn(shape))
-
-
-def zeroed(layer: nn.Conv2d | nn.Linear) -> nn.Module:
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer
 
 
 class PixelNorm(nn.LayerNorm):

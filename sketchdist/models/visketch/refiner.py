@@ -15,6 +15,7 @@ from sketchdist.models.visketch.settings import LeafSettings, RefinerSettings
 from sketchdist.models.visketch.tokenizer import Tokenizer
 from sketchdist.models.visketch.transformer import Decoder, Surroundings, VisionEncoder
 from sketchdist.ops import noise
+from sketchdist.ops.linear import widen
 
 FIRST_STREAM = 2**16  # of the noise that picks tokens, one for each cell; stage 1's sampler stays below it
 ANY_LENGTH = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -67,6 +68,7 @@ class LeafModel(nn.Module):
         super().__init__()
         self.tree, self.tokenizer = Quadtree(settings.depth, settings.leaf), Tokenizer(settings).requires_grad_(False)
         self.encoder, self.decoder = VisionEncoder(settings, self.tree), Decoder(settings)
+        widen(self)
 
     def read(self, tiles: Tensor, numbers: Tensor) -> Tensor:
         return self.encoder(self.encoder.embed(tiles), numbers)

@@ -7,16 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sketchdist.models.visketch.layers import (
-    Attention,
-    Block,
-    EncoderLayer,
-    PixelNorm,
-    as_image,
-    feed_forward,
-    learned,
-    zeroed,
-)
+from sketchdist.models.layers import zeroed
+from sketchdist.models.visketch.layers import Attention, Block, EncoderLayer, PixelNorm, as_image, feed_forward, learned
 from sketchdist.models.visketch.quadtree import Quadtree, mosaic
 from sketchdist.models.visketch.settings import PATCH, LeafSettings
 

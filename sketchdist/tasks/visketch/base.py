@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor, nn
 
-from sketchdist.models import augment
+from sketchdist.models import augment, boxes
 from sketchdist.models.encoder_settings import EncoderSettings
 from sketchdist.models.layouts import Packed
 from sketchdist.models.sdgraph.settings import POINT_MULTIPLE
@@ -27,7 +27,8 @@ class FieldTask(Task):
     VALID_LIMIT = 512
 
     def passes(self, sketches: Sketches, keys: np.ndarray, size: int, *, fixed: bool, training: bool) -> list[Pass]:
-        return packing.passes(self.card, AS_DRAWN, _fitted(sketches), keys, size, fixed=fixed, training=False)
+        sketches = _lengthened(boxes.fitted(sketches))
+        return packing.passes(self.card, AS_DRAWN, sketches, keys, size, fixed=fixed, training=False)
 
     def fields(self, *batch: Tensor, jitter: bool = False) -> Tensor:
         """[sketches, resolution, resolution], of a pass without its weights."""
@@ -48,15 +49,8 @@ def load_parts(model: nn.Module, weights: dict[str, Tensor]) -> None:
         model.get_submodule(part).load_state_dict(own)
 
 
-def _fitted(sketches: Sketches) -> Sketches:
-    """With each sketch's box centred and filling the picture.
-
-    Strokes repeat their last point up to the multiple that packing wants. Stretching them to it would cut corners.
-    """
-    bounds = sketches.stroke_offsets[sketches.sketch_offsets]
-    low, high = (ufunc.reduceat(sketches.points, bounds[:-1]) for ufunc in (np.minimum, np.maximum))
-    middle, radius = (low + high) / 2, np.maximum((high - low).max(1, keepdims=True) / 2, 1e-6)
-    points = (sketches.points - middle.repeat(np.diff(bounds), 0)) / radius.repeat(np.diff(bounds), 0)
-    repeats, sizes = np.ones(len(points), np.int64), np.diff(sketches.stroke_offsets)
-    repeats[sketches.stroke_offsets[1:] - 1] += -sizes % POINT_MULTIPLE
-    return replace(sketches, points=points.repeat(repeats, 0), stroke_offsets=offsets(sizes + -sizes % POINT_MULTIPLE))
+def _lengthened(sketches: Sketches) -> Sketches:
+    """Strokes repeat their last point up to the multiple that packing wants. Stretching them would cut corners."""
+    repeats, sizes = np.ones(len(sketches.points), np.int64), np.diff(sketches.stroke_offsets)
+    repeats[sketches.stroke_offsets[1:] - 1] += (more := -sizes % POINT_MULTIPLE)
+    return replace(sketches, points=sketches.points.repeat(repeats, 0), stroke_offsets=offsets(sizes + more))
