@@ -12,6 +12,7 @@ from sketchdist.errors import UserError
 if TYPE_CHECKING:
     from sketchdist.sketch.types import Sketch
 
+__version__ = "0.3.0"
 __all__ = ["Sketch", "UserError", "load", "read", "run"]
 
 

@@ -7,7 +7,7 @@ import re
 import sys
 from typing import Any
 
-from sketchdist import startup
+from sketchdist import __version__, startup
 from sketchdist.errors import UserError
 
 
@@ -22,7 +22,11 @@ def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if not argv or argv[0] not in commands:
         commands[""].parse_args(argv)
-    arguments = commands[argv[0]].parse_intermixed_args(argv[1:])  # options may come between the other words
+    arguments, unknown = commands[argv[0]].parse_known_intermixed_args(argv[1:])  # options may come between the words
+    if unknown:
+        takes_keys = "overrides" in arguments or argv[0] == "shard"
+        hint = ". A setting has no dashes, as in data.source=my-sketches/" * takes_keys
+        commands[argv[0]].error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
     try:
         return arguments.do(arguments) or 0
     except BrokenPipeError:  # the reader, such as `head`, has had enough
@@ -40,6 +44,7 @@ def main(argv: list[str] | None = None) -> int:
 
 def _parsers() -> dict[str, argparse.ArgumentParser]:
     top = argparse.ArgumentParser(prog="sketchdist", description="Train models on free-hand sketches, and use them.")
+    top.add_argument("--version", action="version", version=f"sketchdist {__version__}")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
     model = "a run folder or its model/, local or s3://"
     source = "a file, folder, glob or dataset (local or s3://), quickdraw:cat,pig, or builtin:doodles (synthetic)"
@@ -51,7 +56,7 @@ def _parsers() -> dict[str, argparse.ArgumentParser]:
             parser.add_argument("--json", action="store_true", help="print only JSON")
         return parser
 
-    run = command(_run, "Run a job or a recipe. The same command again resumes it.")
+    run = command(_run, "Run a job, a recipe or a sweep. The same command again resumes it.")
     run.add_argument("job", metavar="JOB", help="a YAML file")
     run.add_argument("overrides", nargs="*", metavar="key=value", default=[], help="for example train.steps=1000")
     run.add_argument("--dry-run", action="store_true", help="check the keys and sources, and stop")

@@ -1,5 +1,6 @@
 """Job files: YAML, then `key=value` overrides, then one typed check."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, Generic, Literal, TypeVar, get_args
 
@@ -90,7 +91,7 @@ class _Loader(yaml.BaseLoader):
 def read(path: str) -> bytes:
     entry = storage.stat(storage.absolute(path))
     if entry is None:
-        raise UserError(f"There is no job file at {storage.absolute(path)}.")
+        raise UserError(f"There is no job file at {storage.absolute(path)}.{_why_missing(path)}")
     if entry.size > MAX_BYTES:
         raise UserError(f"{path} is over {MAX_BYTES // 2**20} MiB, which is too large for a job file.")
     return storage.read(entry.uri)
@@ -143,6 +144,13 @@ def check(kind: type[S], values: dict[str, Any], name: str) -> S:
 
 def dump(job: Job) -> str:
     return yaml.safe_dump(job.model_dump(mode="json"), sort_keys=False, default_flow_style=None, width=120)
+
+
+def _why_missing(path: str) -> str:
+    folder = os.path.normpath(path).partition("/")[0]
+    if folder in ("jobs", "shards") and not os.path.isdir(folder):
+        return " `sketchdist init` writes the packaged ones into the current folder."
+    return " The job file comes before any key=value." * ("=" in folder)
 
 
 def _yaml(text: bytes | str, name: str) -> Any:

@@ -15,3 +15,13 @@ def suggestion(word: str, known: Iterable[str]) -> str:
         return f" Did you mean {by_lower[nearest[0]]!r}?"
     names = sorted(by_lower.values())
     return f" Choose from: {', '.join(names[:15])}{', ...' if len(names) > 15 else '.'}" if names else ""
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 sketch" and "1,000 test sketches"."""
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith(('ch', 'ss')) else 's'}"
+
+
+def comma_hint(word: str) -> str:
+    """A sentence, with a leading space, for a word that was probably meant as a list."""
+    return f" A list is written in brackets: [{word}]." if "," in word else ""

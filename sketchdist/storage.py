@@ -54,6 +54,8 @@ def absolute(uri: str | os.PathLike[str], base: str = ".") -> str:
     """An address that means the same in every process, with a relative path taken from `base`."""
     uri = os.fspath(uri)
     scheme, separator, rest = uri.partition("://")
+    if re.match(r"s3:(?!//)/", uri, re.IGNORECASE):  # which is also what pathlib makes of an address
+        raise UserError(f"{uri} has one slash after s3:. An address is s3://bucket/key, and in Python a string.")
     if not separator:
         return os.path.abspath(os.path.join(base, os.path.expanduser(uri)))
     if scheme.lower() != "s3":
@@ -320,12 +322,16 @@ def _s3(uri: str) -> Iterator[tuple[Any, str, str]]:
 
     bucket, _, key = uri.removeprefix(S3).partition("/")
     advice = "Check the address and the AWS settings (credentials, AWS_PROFILE, AWS_ENDPOINT_URL)."
+    if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:
+        advice += " A submitted job has the settings that its cluster was started with, and not your shell's."
     try:
         yield _client(tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_")))), bucket, key
     except ClientError as error:
         code = error.response.get("Error", {}).get("Code")
         if code in ("404", "NoSuchKey"):
             raise FileNotFoundError(f"{uri} does not exist.") from None
+        if code == "NoSuchBucket":
+            advice = f"Create the bucket {bucket} first. If it is there: {advice}"
         busy = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode") in (429, 500, 502, 503, 504)
         kind = Unreachable if busy else OSError
         raise kind(f"S3 answered {'403 Forbidden' if code == '403' else code} for {uri}. {advice}") from None

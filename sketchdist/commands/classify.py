@@ -3,8 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from sketchdist.commands.queries import Queries
-from sketchdist.monitoring.progress import printable
+from sketchdist.commands.queries import Queries, answer
 
 
 def classify(model: str, files: Sequence[str], as_json: bool) -> None:
@@ -17,4 +16,4 @@ def classify(model: str, files: Sequence[str], as_json: bool) -> None:
                 print(json.dumps({"file": file, "id": id.decode(), "label": label, "scores": scores}))
             else:
                 ranking = ", ".join(f"{name} {p:.1%}" for name, p in scores.items())
-                print(printable(f"{file} {id.decode()}: {ranking}").replace("\n", " "))
+                print(answer(file, id.decode(), ranking))

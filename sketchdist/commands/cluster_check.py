@@ -8,7 +8,7 @@ from sketchdist import storage
 from sketchdist.commands import datasets
 from sketchdist.commands.train import train
 from sketchdist.config import TrainingJob
-from sketchdist.errors import UserError
+from sketchdist.errors import UserError, counted
 from sketchdist.monitoring import history
 from sketchdist.monitoring.progress import say
 from sketchdist.runtime.lease import leased
@@ -127,7 +127,7 @@ def _findings(report: Check) -> list[str]:
     if found := report.collectives:
         hosts = len({worker["host"] for worker in found["workers"]})
         lines.append(
-            f"Collectives: {len(found['workers'])} workers on {hosts} host{'s' * (hosts > 1)} all-reduce a gradient of "
+            f"Collectives: {len(found['workers'])} workers on {counted(hosts, 'host')} all-reduce a gradient of "
             f"{found['gradient_bytes'] / 1e6:.1f} MB in {1000 * found['all_reduce_seconds']:.1f} ms"
         )
     if scaling := report.scaling:

@@ -2,10 +2,17 @@
 
 from typing import Any
 
+from sketchdist.errors import counted
 from sketchdist.formats.photos import is_photo
 from sketchdist.shards.dataset import Dataset
 
-MOST_LISTED = 12
+MOST_LISTED, MOST_STRAY_PHOTOS = 12, 5
+EFFECTS = {
+    "backgrounds": ", left out as not ink",
+    "hidden SVG elements": ", left out as not ink",
+    "eraser strokes": ", applied to the ink under them",
+    "filled shapes": ", each read as its middle line or its outline",
+}
 COUNTS = ("sketches", "queries", "gallery")
 
 
@@ -31,21 +38,25 @@ def dataset(of: Dataset) -> dict[str, Any]:
 def brief(of: Dataset) -> str:
     sizes = ", ".join(f"{of.manifest.size(split):,} {split}" for split in of.manifest.counts)
     kind = "synthetic doodles" if of.manifest.synthetic else "sketches"
-    line = f"{sizes} {kind} of {len(of.classes):,} class{'es' * (len(of.classes) > 1)}"
+    line = f"{sizes} {kind} of {counted(len(of.classes), 'class')}"
     if of.manifest.photos:
         line += f", with {' / '.join(f'{count:,}' for count in of.manifest.photos.counts.values())} photos"
     return "\n".join([line, *losses(of.manifest.tally)])
 
 
 def ignored(names: list[str]) -> str:
-    hint = ". A retrieval job takes the photos, as does sharding with pairs=true." * any(map(is_photo, names))
+    many_photos = sum(map(is_photo, names)) >= MOST_STRAY_PHOTOS
+    hint = ". A retrieval job takes the photos, as does sharding with pairs=true." * many_photos
     return f"Ignored, as not sketch files: {some(names)}{hint}"
 
 
 def losses(summary: dict[str, Any]) -> list[str]:
     """A line for each reason that sketches were skipped, changed or left out."""
+    places = {
+        reason: f" ({', '.join(examples)})" for reason, examples in summary.get("examples", {}).items() if examples
+    }
     return [
-        f"{kind}: {count:,} {reason} ({', '.join(summary['examples'].get(reason, []))})".removesuffix(" ()")
+        f"{kind}: {count:,} {reason}{EFFECTS.get(reason, '')}{places.get(reason, '')}"
         for kind in ("skipped", "noted")
         for reason, count in summary.get(kind, {}).items()
     ]
@@ -57,11 +68,12 @@ def scores(values: dict[str, Any]) -> str:
         for name, value in values.items()
         if isinstance(value, float)
         and not (name.endswith(COUNTS) or name.startswith("real_"))
+        and not (name.endswith("top5") and 0 < len(values.get("per_class", ())) <= 5 and value == 1)
         and not (name.startswith("valid_") and name.removeprefix("valid_") in values)
     )
-    where = (
-        f" on {values.get('queries') or values['sketches']:,} {values['split']} sketches" if "split" in values else ""
-    )
+    where = ""
+    if "split" in values:
+        where = " on " + counted(values.get("queries") or values["sketches"], f"{values['split']} sketch")
     where += f" against {values['gallery']:,} photos" if "gallery" in values else ""
     return f"Scores{where}: {shown}" if shown else ""
 
@@ -71,7 +83,7 @@ def text(summary: dict[str, Any]) -> str:
     lines = []
     for key, value in summary.items():
         if (
-            key in ("skipped", "noted", "examples", "recipe", "settings", "finished", "per_class")
+            key in ("skipped", "noted", "examples", "recipe", "settings", "finished", "per_class", "notes")
             or value in ([], {}, None)
             or value is False
         ):
@@ -83,7 +95,9 @@ def text(summary: dict[str, Any]) -> str:
         elif isinstance(value, dict):
             value = ", ".join(f"{name} {_number(n)}" for name, n in value.items() if not isinstance(n, dict))
         lines.append(f"{key}: {some(list(map(str, value))) if isinstance(value, list) else _number(value)}")
-    return "\n".join(lines + losses(summary))
+    if rows := [(row["top1"], name) for name, row in summary.get("per_class", {}).items()]:
+        lines.append(f"top1 by class, worst first: {some([f'{name} {top1:.2f}' for top1, name in sorted(rows)])}")
+    return "\n".join([*lines, *losses(summary), *summary.get("notes", [])])
 
 
 def _number(value: Any) -> str:

@@ -9,6 +9,7 @@ from sketchdist.commands import datasets
 from sketchdist.commands.fid import fid
 from sketchdist.errors import UserError
 from sketchdist.monitoring.progress import warn
+from sketchdist.scoring.cautions import with_notes
 from sketchdist.settings import Section
 from sketchdist.shards import shapes
 from sketchdist.shards.dataset import Blocks, Dataset
@@ -49,7 +50,11 @@ def evaluate(model: str, sources: Sequence[str], overrides: Sequence[str]) -> di
             f"The model was trained on about {trained_on:.0%} of these sketches. To score them, add split=test."
         )
     facts = {"split": split, "trained_on": trained_on, "synthetic": dataset.manifest.synthetic}
-    return trained.score(dataset, split) | facts | {key: dataset.manifest.tally[key] for key in ("skipped", "examples")}
+    return (
+        with_notes(trained.score(dataset, split))
+        | facts
+        | {key: dataset.manifest.tally[key] for key in ("skipped", "examples")}
+    )
 
 
 def _dataset(card: Card, recipe: Callable[[dict[str, Any]], Data], whole: bool) -> Dataset:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from sketchdist import config
 from sketchdist.commands import datasets, describe
 from sketchdist.errors import UserError
-from sketchdist.monitoring.progress import warn
+from sketchdist.monitoring.progress import printable, warn
 from sketchdist.shards import inputs
 from sketchdist.shards.settings import Data
 from sketchdist.sketch.types import Sketches
@@ -14,8 +14,8 @@ from sketchdist.tasks.trained import load
 
 class Queries:
     def __init__(self, model: str, files: Sequence[str], task: str) -> None:
-        self.found = datasets.find(config.check(Data, {"source": list(files)}, task))
         self.model = load(model, task=task)
+        self.found = datasets.find(config.check(Data, {"source": list(files)}, task))
         if self.model.card.synthetic:
             warn("This model was trained on synthetic doodles.")
 
@@ -34,3 +34,8 @@ class Queries:
             warn(line)
         if not count:
             raise UserError("No sketch could be read.")
+
+
+def answer(file: str, id: str, text: str) -> str:
+    """One line about a sketch, whose id may be its file's name."""
+    return printable(f"{id if id == file else f'{file} {id}'}: {text}").replace("\n", " ")

@@ -8,9 +8,9 @@ from fnmatch import fnmatch
 
 from sketchdist import storage
 from sketchdist.commands import describe
-from sketchdist.commands.queries import Queries
+from sketchdist.commands.queries import Queries, answer
 from sketchdist.errors import UserError
-from sketchdist.monitoring.progress import Progress, clock, printable, warn
+from sketchdist.monitoring.progress import Progress, clock, warn
 from sketchdist.sketch import render
 from sketchdist.sketch.names import file_stem
 from sketchdist.tasks.retrieval.gallery import Gallery, open_gallery
@@ -34,8 +34,7 @@ def retrieve(model: str, files: Sequence[str], gallery: str, count: int, out: st
                 row["picture"] = uri = storage.join(folder, f"{number:05d}-{file_stem(id.split('/')[-1])}.png")
                 storage.write(uri, render.png(ranking.picture()), durable=False)
             listed = ", ".join(f"{photo} {score:.3f}" for photo, score in matches)
-            line = f"{id if id == file else f'{file} {id}'}: {listed}"
-            print(json.dumps(row) if as_json else printable(line).replace("\n", " "))
+            print(json.dumps(row) if as_json else answer(file, id, listed))
             number += 1
     if folder:
         warn(f"Pictures: {folder}")

@@ -65,9 +65,10 @@ class RunFolder:
             ]
             sections[name] = new.model_copy(update=fixed)
         if changes:
+            tunable = hasattr(job.model, "init") and job.task == earlier.task and Card.is_in(self._path("model"))
             raise UserError(
-                f"{self.uri} holds a run with other settings: {'; '.join(changes)}. "
-                "Choose another output, or delete that one."
+                f"{self.uri} holds a run with other settings: {'; '.join(changes)}. Choose another output, or delete "
+                f"that one.{f' A new run can start from its model, with model.init={self.uri}' * tunable}"
             )
         return job.model_copy(update=sections)
 

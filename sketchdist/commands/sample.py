@@ -11,7 +11,7 @@ import orjson
 
 from sketchdist import config, storage
 from sketchdist.commands import datasets
-from sketchdist.errors import UserError
+from sketchdist.errors import UserError, counted
 from sketchdist.monitoring.progress import Progress, say
 from sketchdist.sketch import render
 from sketchdist.sketch.names import file_stem
@@ -68,7 +68,8 @@ def sample(
     if format == "ndjson":
         out = storage.join(out, f"{file_stem(name)}-{seed}.ndjson")
         storage.write(out, bytes(lines))
-    say(f"Wrote {count:,} sketches{', from a model of synthetic doodles,' * synthetic} to {out}")
+    origin = ", from a model of synthetic doodles," * synthetic
+    say(f"Wrote {counted(count, 'sketch')}{origin} to {'the folder ' * (format != 'ndjson')}{out}")
 
 
 def _unfinished(source: str) -> list[Sketch]:

@@ -26,7 +26,8 @@ def text(scores: dict[str, Any]) -> str:
     rows = [["class", *(COLUMNS[key][0] or scores["name"] for key in columns)]]
     for name, row in [*per_class.items(), ("all", scores)]:
         rows.append([plain(name), *(_cell(row, key) for key in columns)])
-    notes = ["The reference's own figures are in brackets.", *scores["notes"]]
+    legend = " A lower distance and KID are better, and the floor is the distance of other real sketches."
+    notes = ["The reference's own figures are in brackets." + legend * ("fid" in columns), *scores["notes"]]
     return "\n".join([*(f"- {key}: {plain(scores[key])}" for key in named), "", *table(rows), "", *notes])
 
 

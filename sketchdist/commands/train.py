@@ -8,9 +8,10 @@ from sketchdist.commands import datasets, describe, finetune, retrieval_job
 from sketchdist.commands.run_folder import RunFolder
 from sketchdist.config import TrainingJob, check, dump
 from sketchdist.errors import UserError
-from sketchdist.monitoring.progress import clock, say
+from sketchdist.monitoring.progress import clock, say, warn
 from sketchdist.runtime import placement, places
 from sketchdist.runtime.session import connected
+from sketchdist.scoring import cautions
 from sketchdist.shards.dataset import Dataset
 from sketchdist.shards.inputs import Inputs
 from sketchdist.tasks.card import Card, find_model
@@ -61,6 +62,8 @@ def resolved(job: TrainingJob[Any], init: str | None = None) -> tuple[TrainingJo
         job = job.model_copy(update={"data": found.data})
     model = check(type(job.model), job.model.settled(gpu=False), "model")  # every size has as many levels
     job.model.check_preprocess(job.data.preprocess)
+    if found.named_classes and not job.data.classes:
+        job.model.check_classes(found.named_classes)
     if ":" in job.model.name:
         from sketchdist.tasks.base import network_class
 
@@ -121,6 +124,8 @@ def check_data(job: TrainingJob[Any], dataset: Dataset) -> None:
     if not dataset.manifest.size("train"):
         raise UserError("The data has no training sketches. Add some, or lower data.valid_share and data.test_share.")
     job.model.check_classes(dataset.manifest.classes)
+    for caution in cautions.of_drawing(dataset.manifest.size("train")) if TASKS[job.task].does == "generate" else ():
+        warn(caution)
 
 
 def settled_model(job: TrainingJob[Any], where: placement.Placement, dataset: Dataset) -> Any:
@@ -169,6 +174,8 @@ def _plan(
 def conclude(job: TrainingJob[Any], result: dict[str, Any]) -> None:
     data = " on synthetic doodles" * result["synthetic"]
     say(f"Trained {result['step']:,} steps in {clock(result['seconds'])}{data}. {describe.scores(result['scores'])}")
+    for note in result["scores"].get("notes", []):
+        say(note)
     for title, name in (("Samples", "samples/latest.png"), ("Report", "report.html")):
         if storage.exists(storage.join(job.output, name)):
             say(f"{title + ':':<9}{storage.join(job.output, name)}")

@@ -1,11 +1,12 @@
 """Expands a file, folder or glob, local or on S3, into the files that it covers."""
 
 import fnmatch
+import glob
 import posixpath
 from dataclasses import dataclass
 
 from sketchdist import storage
-from sketchdist.errors import UserError, suggestion
+from sketchdist.errors import UserError, comma_hint, suggestion
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def expand(source: str) -> Tree:
     if first is None:
         scheme, colon, _ = source.partition(":")
         hint = suggestion(f"{scheme}:", ["quickdraw:", "builtin:"]) if colon and "/" not in source else ""
-        raise UserError(f"{source} does not exist, or holds no files.{hint}")
+        raise UserError(f"{source} does not exist, or holds no files.{hint or comma_hint(source) or _quoting(uri)}")
     if storage.is_remote(uri) and first == 2:
         raise UserError(f"{source}: the name of a bucket cannot be a pattern.")
     base = "/".join(parts[:first]) or "/"
@@ -43,6 +44,11 @@ def expand(source: str) -> Tree:
     if not chosen:
         raise UserError(f"{source} matches no file.")
     return Tree(base, entries, chosen)
+
+
+def _quoting(uri: str) -> str:
+    """A hint for a path that the shell may have cut at a space."""
+    return " A path with spaces needs quotes." if glob.glob(f"{glob.escape(uri)} *") else ""
 
 
 def _within_reach(folder: str, pattern: list[str]) -> list[storage.Entry]:

@@ -51,8 +51,8 @@ class EncoderSettings(ModelSettings):
         if len(classes) < 2 or UNLABELLED in classes:
             found = "sketches without a class" if UNLABELLED in classes else f"only the class {classes[0]!r}"
             raise UserError(
-                f"A classifier needs two classes or more, and the data has {found}. A sketch's class is its `word`, "
-                "or else the name of its folder or file."
+                f"A classifier needs two classes or more, and the data has {found}. Put each class in a sub-folder, "
+                "as in sketches/cat/1.svg. In Quick, Draw! files, a sketch's class is its `word` or the file's name."
             )
 
     def _preset(self, size: Size, stroke_counts: Sequence[int], classes: Sequence[str]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from sketchdist.errors import UserError
+from sketchdist.errors import UserError, counted
 from sketchdist.runtime.settings import Cluster
 
 MOST_CPUS = {True: 4, False: 16}
@@ -40,12 +40,9 @@ class Placement:
         return {"CPU": self.cpus, "GPU": self.gpu_share} if self.gpu else {"CPU": self.cpus}
 
     def __str__(self) -> str:
-        each = (
-            f"{self.cpus} CPU{'s' * (self.cpus > 1)}"
-            + f" and {f'{self.gpu_share:g} of ' * (self.gpu_share < 1)}a GPU" * self.gpu
-        )
+        each = counted(self.cpus, "CPU") + f" and {f'{self.gpu_share:g} of ' * (self.gpu_share < 1)}a GPU" * self.gpu
         least, most = self.limits
-        return f"{f'{least} to ' * (least < most)}{most} worker{'s' * (most > 1)} with {each}{' each' * (most > 1)}"
+        return f"{f'{least} to ' * (least < most)}{counted(most, 'worker')} with {each}{' each' * (most > 1)}"
 
 
 def room(groups: list[Nodes], cpus: int, gpu: bool) -> float:

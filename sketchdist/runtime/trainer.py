@@ -9,7 +9,7 @@ from typing import Any
 
 import ray
 
-from sketchdist.errors import UserError
+from sketchdist.errors import UserError, counted
 from sketchdist.monitoring.metrics import Reading, TrainingMetrics
 from sketchdist.monitoring.progress import Progress, say
 from sketchdist.runtime import exporter, group, nodes, room, signals, worker
@@ -146,7 +146,7 @@ class _Watch:
         self.training = supervisor.interruption.can_wait = True
         supervisor.job.state = "running"
         supervisor.metrics.workers.set(self.workers)
-        workers = f"{self.workers} worker{'s' * (self.workers > 1)}"
+        workers = counted(self.workers, "worker")
         if self.again:
             say(f"Training again from step {step:,} with {workers}.")
         elif self.missing:

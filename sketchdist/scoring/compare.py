@@ -8,7 +8,7 @@ import torch
 
 from sketchdist.errors import UserError
 from sketchdist.metrics import distances
-from sketchdist.scoring import copies
+from sketchdist.scoring import cautions, copies
 from sketchdist.scoring.measure import RENDERER, Map, Measured, Tools, measure
 from sketchdist.scoring.networks import Protocol
 from sketchdist.scoring.sides import Collection, Generators, Images, Side, Stored, in_turn, like
@@ -39,7 +39,10 @@ class Comparison:
             self.sample_classes = in_turn(own, asked or usual)
         for title, classes in ((real.title, self.real_classes), (samples.title, self.sample_classes)):
             if len(classes) < 2:
-                raise UserError(f"A score needs at least 2 sketches or images a side, and {title} has {len(classes)}.")
+                raise UserError(
+                    f"A score needs at least 2 sketches or images a side, and there are fewer among the "
+                    f"{title}. Give more. Those that a generator learnt from count only with split=train."
+                )
 
     @property
     def traced(self) -> bool:
@@ -61,6 +64,8 @@ class Comparison:
         measured = [_joined([next(done) for _ in side.batches]) for side in sides]
         if self.protocol.features and len(sides) < 3:
             notes.append("There is no floor, as that needs as many further real sketches. Give them, or a lower count.")
+        if self.protocol.features:
+            notes += cautions.of_distances(min(len(self.sample_classes), len(self.real_classes)))
         self._judge(sides, measured, notes)
         facts = self._find_copies(map, sides, measured, notes)
         rows = [_rows_by_class(side) for side in sides]

@@ -67,6 +67,12 @@ class Inputs:
             yield from read(file, self.tally)
 
     @property
+    def named_classes(self) -> list[str]:
+        """Empty unless the place of every file gives its class, as for folders of SVGs."""
+        files = [file for file in self.files if isinstance(file, SourceFile) and file.kind in NAMED_BY_PLACE]
+        return sorted({file.label for file in files}) if len(files) == len(self.files) else []
+
+    @property
     def named_test(self) -> list[Input]:
         """The files that the source itself puts in its test split."""
         return [file for file in self.files if isinstance(file, SourceFile) and file.split == "test"]
@@ -133,9 +139,9 @@ def _check_pairs(found: Inputs) -> None:
             f"{', '.join(data.source)} holds no photos. Give a folder with both sketches and photos, "
             "or a list of sources such as [sketches/, photos/]."
         )
-    if all(isinstance(file, SourceFile) and file.kind in NAMED_BY_PLACE for file in found.files):
+    if classes := found.named_classes:
         for name in data.unseen:
-            find_class(name, sorted({file.label for file in found.files if isinstance(file, SourceFile)}))
+            find_class(name, classes)
     if found.datasets and not dataset:
         raise UserError("A dataset cannot be joined with others, or thinned, as pairs. Give the raw files instead.")
     if dataset and not dataset.manifest.photos:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from sketchdist.errors import UserError, suggestion
+from sketchdist.errors import UserError, comma_hint, suggestion
 
 UNLABELLED = ""
 
@@ -18,7 +18,7 @@ def find_class(name: str, classes: Sequence[str]) -> int:
     """The position of the class that `name` spells."""
     keys = [class_key(known) for known in classes]
     if class_key(name) not in keys:
-        raise UserError(f"There is no class {name!r}.{suggestion(name, classes)}")
+        raise UserError(f"There is no class {name!r}.{comma_hint(name) or suggestion(name, classes)}")
     return keys.index(class_key(name))
 
 

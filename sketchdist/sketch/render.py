@@ -2,6 +2,7 @@
 
 import io
 import math
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -40,11 +41,17 @@ def sheet(sketches: Sequence[Sketch], columns: int = 8, side: int = 96, caption:
     for row in range(rows):
         members = sketches[row * columns : (row + 1) * columns]
         if len({sketch.label for sketch in members}) == 1:
-            draw.text((6, row * side + side // 2 - 8), " ".join(members[0].label.split())[:14], fill=90, font=font)
+            draw.text((6, row * side + side // 2 - 8), _lettered(members[0].label, row), fill=90, font=font)
         for column, sketch in enumerate(members):
             page.paste(image(sketch, side, pen=1.7), (left + column * side, row * side))
     draw.text((6, rows * side + 3), caption, fill=90, font=font)
     return page
+
+
+def _lettered(label: str, row: int) -> str:
+    """Pillow's own font has only ASCII."""
+    bare = "".join(letter for letter in unicodedata.normalize("NFKD", label) if not unicodedata.combining(letter))
+    return " ".join(bare.split())[:14] if bare.isascii() else f"row {row + 1}"
 
 
 def png(picture: Image.Image) -> bytes:

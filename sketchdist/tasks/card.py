@@ -73,6 +73,10 @@ def find_model(model: str) -> str:
     for folder in (uri, storage.join(uri, "model")):
         if Card.is_in(folder):
             return folder
+    if storage.exists(uri):
+        raise UserError(f"{model} is a file, and a model is a run folder or its model/. The model comes first.")
+    if storage.exists(storage.join(uri, "sweep.json")):
+        raise UserError(f"{model} is a sweep. Give the run of one of its trials, which its table.csv lists.")
     if storage.exists(storage.join(uri, "job.yaml")):
         raise UserError(f"The run in {model} has no model yet. Run its job again to finish it.")
     raise UserError(f"There is no model at {model}. Give a run folder or its model/.")

@@ -8,6 +8,7 @@ from torch import nn
 
 from sketchdist import storage
 from sketchdist.ops import tuned
+from sketchdist.scoring.cautions import with_notes
 from sketchdist.scoring.training import Judging
 from sketchdist.shards.dataset import Blocks, Dataset
 from sketchdist.tasks.base import Task, read_weights
@@ -56,7 +57,7 @@ class Evaluator:
         split, final = "test" if self.dataset.manifest.size("test") else "valid", {}
         if self.task.BEST:
             model.load_state_dict(read_weights(card, self.folder))
-            final = self._score(model, split, None)
+            final = with_notes(self._score(model, split, None), card.classes)
         final |= self.judging.scores(model, split)
         return card, final | {"split": split} | scores if final else scores
 

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
+from sketchdist.errors import counted
 from sketchdist.monitoring.history import Start
 from sketchdist.shards.dataset import Dataset
 from sketchdist.training.plan import Plan
@@ -24,7 +25,7 @@ def name(device: torch.device) -> str:
         return f"{gpu.name} ({gpu.total_memory / 2**30:.0f} GiB)"
     info, threads = Path("/proc/cpuinfo"), torch.get_num_threads()
     model = re.search(r"^model name\s*: (.+)", info.read_text(), re.MULTILINE) if info.exists() else None
-    return f"{threads} core{'s' * (threads > 1)} of {model[1] if model else platform.machine()}"
+    return f"{counted(threads, 'core')} of {model[1] if model else platform.machine()}"
 
 
 def start(plan: Plan, device: torch.device, dataset: Dataset, compute: str) -> Start:
@@ -42,5 +43,5 @@ def start(plan: Plan, device: torch.device, dataset: Dataset, compute: str) -> S
         hosts=sorted({host for host, _ in workers}),
         software=", ".join([f"Python {platform.python_version()}", *versions]),
         compute=compute,
-        data=f"{dataset.manifest.size('train'):,} {kind} of {classes:,} class{'es' * (classes > 1)}",
+        data=f"{dataset.manifest.size('train'):,} {kind} of {counted(classes, 'class')}",
     )

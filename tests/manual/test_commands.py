@@ -83,8 +83,8 @@ class Reader:
             elif language == "python":
                 helpers.command("-c", text, program="python", cwd=self.folder, env=self.variables)
             elif text.startswith("#!"):
-                (self.folder / "jobs" / "sweeps" / "shown.yaml").write_text(text)
-                self.shell("sketchdist run jobs/sweeps/shown.yaml", {"DRY_RUN": "1"})
+                (self.folder / "jobs" / "mine.yaml").write_text(text)
+                self.shell("sketchdist run jobs/mine.yaml", {"DRY_RUN": "1"})
         self.done.add(page)
 
     def shell(self, script, variables):

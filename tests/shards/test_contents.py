@@ -1,5 +1,6 @@
 """What goes into a dataset, and into which split."""
 
+import io
 import json
 from collections import Counter
 
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from sketchdist.commands import datasets
 from sketchdist.errors import UserError
 from sketchdist.shards import inputs, scatter, split
+from sketchdist.shards.blocks import tar_of
 from sketchdist.shards.settings import SPLITS, Data
 from sketchdist.sketch.types import Sketch, Sketches
 
@@ -133,3 +135,11 @@ def test_a_dataset_as_a_source_keeps_its_splits(pets, make, ids, tmp_path):
     some = make(whole.uri, tmp_path / "some", classes=["pig"])
     for name in SPLITS:
         assert sorted(ids(some, name)) == sorted(id for id in ids(whole, name) if id.startswith("pig"))
+
+
+def test_a_tar_is_what_webdatasets_own_writer_makes():
+    members, theirs = {"a-00000.npz": b"x" * 700, "a-00001.npz": b""}, io.BytesIO()
+    with webdataset.TarWriter(theirs, user="", group="", encoder=False, mtime=0) as writer:
+        for name, data in members.items():
+            writer.write({"__key__": name.removesuffix(".npz"), "npz": data})
+    assert tar_of(members) == (theirs.getvalue(), [512, 2048])

@@ -99,7 +99,7 @@ def test_draws_lie_in_their_range_and_do_not_depend_on_other_keys(low, ratio, sc
         ("rows: {a: {}, z: {model.stroke_order: true}}", [], "row 'z': model.stroke_order needs the sketches as drawn"),
         ("rows: {z: {model.name: missing:Net}}", [], "row 'z': .*could not be imported"),
         ("rows: {z: {model.name: torchvision/nothing}}", [], "row 'z': .*has no classifier"),
-        ("rows: {z: {base: gone.yaml}}", [], "no job file at .*gone.yaml"),
+        ("rows: {z: {base: gone.yaml}}", [], "its base, gone.yaml, is neither"),
         (f"rows: {{a: , z: {{base: {helpers.ROOT}/jobs/paper/sdgraph_cls.yaml}}}}", [], "differ in their data"),
         ("rows: {z: {output: x}}", [], "sets output"),
         ("rows: {a: {model.fusion: no}}", ["model.fusion=yes"], "would undo what the row 'a' is"),

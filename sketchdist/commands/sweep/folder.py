@@ -8,6 +8,7 @@ from sketchdist import config, storage
 from sketchdist.commands.sweep.plan import Plan
 from sketchdist.errors import UserError
 from sketchdist.monitoring import history
+from sketchdist.scoring import cautions
 from sketchdist.stored import to_json
 from sketchdist.sweeps import chart, formats
 from sketchdist.sweeps.record import Sweep
@@ -36,7 +37,7 @@ def table_of(plan: Plan, record: Sweep) -> Table:
     title = sweep.title or sweep.output.rpartition("/")[2]
     table = summarise(title, lines, sweep.columns, plan.papers, plan.select, bool(sweep.search))
     timed = [f"Inference was timed in batches, not compiled, on {record.timed_on}."] if times else []
-    return replace(table, notes=[_budget(plan), *timed, *table.notes])
+    return replace(table, notes=[_budget(plan), *timed, *table.notes, *_caution(table)])
 
 
 def write_tables(plan: Plan, table: Table) -> None:
@@ -61,6 +62,16 @@ def write_result(plan: Plan, table: Table) -> dict[str, Any]:
     result = {"task": "sweep", "scores": scores, "rows": formats.records(table), "best": best}
     storage.write(storage.join(plan.sweep.output, history.RESULT), to_json(result))
     return result
+
+
+def _caution(table: Table) -> list[str]:
+    count = min((line.data.test or line.data.valid for line in table.lines if line.data), default=0)
+    if not (0 < count < cautions.FEW_SCORED and table.columns.keys() & {"top1", "acc1"}):
+        return []
+    return [
+        f"Only {count:,} sketches were scored, so one is worth {100 / count:.2g} points, and chance moves a score by "
+        f"up to {100 / count**0.5:.0f}. The spread over seeds leaves that out."
+    ]
 
 
 def _budget(plan: Plan) -> str:

@@ -95,7 +95,8 @@ class _Planner:
             raise UserError(f"{self.path}: the row {row.name!r} sets output, which is the sweep's to choose.")
         base = str(own.get("base", self.sweep.base))
         uri = storage.absolute(base, storage.absolute(self.path).rpartition("/")[0])
-        uri = elsewhere if not self.exists(uri) and self.exists(elsewhere := places.for_input(base)) else uri
+        if not self.exists(uri) and not self.exists(uri := places.for_input(base)):
+            raise UserError(f"{self.path}: its base, {base}, is neither beside it nor in the current folder.")
         own = {key: value for key, value in own.items() if key != "base"} | {"output": self.folder}
 
         def recipe(*without: str) -> Recipe:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from sketchdist.errors import counted
 from sketchdist.shards.dataset import Blocks, Dataset
 from sketchdist.shards.loader import scoring_batches
 from sketchdist.tasks import trained
@@ -27,7 +28,7 @@ def measure(device: str, item: Timed) -> tuple[float | None, str]:
     """Milliseconds for each sketch in the fastest of a few calls, and what they ran on."""
     model = trained.load(item.model, device, changes=item.changes)
     threads = torch.get_num_threads()
-    hardware = model.abilities.name if model.abilities.gpu else f"{threads} CPU thread{'s' * (threads > 1)}"
+    hardware = model.abilities.name if model.abilities.gpu else counted(threads, "CPU thread")
     call, count = _call(model, Dataset(item.dataset))
     seconds: list[float] = []
     try:
