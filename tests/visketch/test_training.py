@@ -9,12 +9,14 @@ from sketchdist.errors import UserError
 from sketchdist.models.layouts import Packed
 from sketchdist.models.visketch.coarse import CoarseModel
 from sketchdist.models.visketch.field import signed_distances
-from sketchdist.ops import tuned
+from sketchdist.ops import kernels, tuned
 from sketchdist.sketch.types import Sketch
 from sketchdist.tasks.classifier import Classifier
+from sketchdist.tasks.table import TASKS
 from sketchdist.tasks.visketch.perception import HubFeatures
 
 SMALL = {"resolution": 64, "leaf": 16, "pen": 0.03}
+SMALLEST = {"coarse_width": 16, "tokenizer_width": 16, "tokenizer_blocks": 1, "codes": 32, "decoder_layers": 1}
 STAGES = ["visketch_coarse", "visketch_tokenizer", "visketch", "visketch_pretrain", "visketch_classify"]
 
 
@@ -51,14 +53,19 @@ def test_a_sketchs_loss_ignores_its_batch_and_the_padding(name):
 
 
 @pytest.mark.full
+@pytest.mark.skipif(not kernels.has_compiler(), reason="compiling needs g++")
 @pytest.mark.parametrize("name", STAGES)
-def test_a_step_is_one_graph_in_bf16(name):
-    task = task_of(name)
+def test_a_step_compiles_as_one_graph_in_bf16(name):
+    keys = SMALLEST | {"drop_path": 0.3}
+    task = task_of(name, **{key: keys[key] for key in keys.keys() & TASKS[name].settings.model_fields})
     (batch,) = helpers.passes_of(task, helpers.sketches(3), 4, fixed=True)
     loss, plain = loss_and_gradient(task, batch)
     torch.compiler.reset()
-    traced = loss_and_gradient(task, batch, lambda f: torch.compile(f, backend="aot_eager", fullgraph=True), True)
-    assert traced[0] == pytest.approx(loss, rel=0.05) and torch.cosine_similarity(traced[1], plain, 0) > 0.9
+    fast_loss, fast = loss_and_gradient(task, batch, lambda f: torch.compile(f, dynamic=False, fullgraph=True), True)
+    sizes = [parameter.numel() for parameter in task.model.parameters() if parameter.requires_grad]
+    errors, norms = (torch.stack([part.norm() for part in whole.split(sizes)]) for whole in (fast - plain, plain))
+    assert fast_loss == pytest.approx(loss, rel=0.02) and errors.norm() < 0.1 * norms.norm()
+    assert (errors <= 0.4 * norms).all()  # bf16 may change a target token, and so one weight's gradient by a quarter
 
 
 def test_each_of_the_five_terms_trains_only_its_own_network():
