@@ -1,10 +1,15 @@
 """The tuned path computes what the plain one does."""
 
 import helpers
+import pairs
 import pytest
+import timm
 import torch
+import torch.distributed as dist
 
 from sketchdist.ops import tuned
+from sketchdist.training.gradients import FlatGroup, Gradients
+from sketchdist.training.tuning import Tuning
 
 DEVICE = helpers.DEVICE
 SMALL = {"sparse_widths": [32, 32], "dense_widths": [32, 32], "sparse_layers": [0, 1], "dense_layers": [0, 1]}
@@ -57,3 +62,24 @@ def test_compiled_bf16_gradients_are_finite_and_near_fp32(network):
     assert fast_gradient.isfinite().all()
     assert fast_loss == pytest.approx(loss, rel=0.05)
     assert torch.cosine_similarity(fast_gradient, gradient, 0) > 0.9
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not tuned.abilities(DEVICE).compiler, reason="compiling needs g++")
+def test_a_compiled_joint_loss_over_two_passes_is_near_fp32(tmp_path, monkeypatch):
+    monkeypatch.setattr(dist, "get_world_size", lambda: 1)
+    monkeypatch.setattr(dist, "get_rank", lambda: 0)
+    monkeypatch.setattr(dist, "all_reduce", lambda tensor, op: None)
+    monkeypatch.setattr(dist, "all_gather", lambda every, one: every[0].copy_(one))
+    arguments = {"embed_dim": 16, "num_heads": 2, "depth": 1, "img_size": 32, "patch_size": 8}
+    encoder = timm.create_model("vit_base_patch16_224", **arguments)
+    timm.models.save_for_hf(encoder, tmp_path / "vit", model_args=arguments, safe_serialization=True)
+    dataset = pairs.dataset_of(pairs.write_pairs(tmp_path / "source"), tmp_path / "dataset", valid_share=0)
+    task = pairs.task_on(dataset, photo_encoder=str(tmp_path / "vit"), resolution=32, photo_tuning=1)
+    passes = task.passes(*pairs.step_of(task, dataset, 7), 4, fixed=True, training=True)
+    task.model.to(DEVICE)
+    group = FlatGroup({name: weight for name, weight in task.model.named_parameters() if weight.requires_grad})
+    loss, gradient = Gradients(task, [group], Tuning(2, 4, False, False, False), DEVICE)(passes)
+    torch.compiler.reset()
+    fast_loss, fast = Gradients(task, [group], Tuning(2, 4, True, True, DEVICE.type == "cuda"), DEVICE)(passes)
+    assert fast_loss.item() == pytest.approx(loss.item(), rel=0.02) and (fast - gradient).norm() < 0.1 * gradient.norm()
