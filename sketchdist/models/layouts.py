@@ -131,6 +131,6 @@ def members(offsets: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def rounded_room(rows: int) -> int:
-    """Up to 6% more, so that batches share a few shapes. It is a multiple of 16, so that any stride divides it."""
+    """A multiple of 16, which any stride divides. Many rows get up to 6% more, so that batches share a few shapes."""
     unit = max(1 << rows.bit_length() >> 5, 16)
     return -(-max(rows, 1) // unit) * unit

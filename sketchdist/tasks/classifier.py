@@ -81,7 +81,7 @@ class Classifier(Encoder):
         return count >= WORTH_COMPILING if compile is None else compile, capture
 
     def _tuned_map(self, name: str, function: Callable[..., Tensor], sketches: Sketches) -> Tensor:
-        """A stream's length is not known, so it is taken to be as long again as all that has come so far."""
+        """A stream's length is not known, so tuning starts once enough sketches have come to have repaid it."""
         if 2 * len(sketches) < self._batch_size:  # too few to be worth padding to a batch
             return self._map(name, function, sketches)
         self._seen += len(sketches)

@@ -20,6 +20,8 @@ from sketchdist.tasks.card import Card
 
 MOST_COMPARED = 1000
 """With more classes than this, no count is kept of which is taken for which."""
+LEAST_ROUNDED = 1024
+"""Passes of this many points are rounded up to a few shapes, since oneDNN writes code for each that it is given."""
 
 
 def passes(
@@ -44,7 +46,7 @@ def passes(
         needed = pack.Room(len(part), len(part.stroke_offsets) - 1, len(part.points))
         if fixed:  # a sketch too large for the room gets a power of two, so that few shapes are ever compiled
             needed = pack.Room(*(has if n <= has else 1 << n.bit_length() for n, has in zip(needed, room, strict=True)))
-        elif settings.name == "sdgraph" and not training:  # oneDNN writes code for each new shape
+        elif settings.name == "sdgraph" and needed.points >= LEAST_ROUNDED:
             needed = pack.Room(needed.sketches, rounded_room(needed.strokes), rounded_room(needed.points))
         result.append(
             (

@@ -132,7 +132,7 @@ def test_each_row_of_table_i_changes_what_it_names():
         attention = classifier.model.encoders[0].block.sparse[0].attention
         attention.register_forward_pre_hook(lambda module, inputs, tables=tables: tables.append(inputs[2]))
         classifier.embed(SQUARE)
-        assert (tables[0][:4] == torch.arange(4)[:, None]).all() != related
+        assert (tables[0] == torch.arange(4)[:, None]).all() != related
 
     assert np.abs(classifier_of(point_adjacency=False).embed(sketch) - classifier_of().embed(sketch)).max() > 0.01
 
@@ -226,3 +226,11 @@ def test_a_long_stream_is_captured_in_one_shape_and_gets_the_same_answers(monkey
         assert np.abs(classifier.embed(items[:count]) - expected[:count]).max() < TOLERANCE
         replays.append(len(shapes))
     assert replays == [0, 0, 2, 2] and shapes[0] == shapes[1]
+
+
+def test_a_large_pass_is_rounded_up_and_gets_the_same_answers():
+    items, classifier = helpers.sketches(24), classifier_of()
+    ((_, points, strokes, sketches, *_),) = helpers.passes_of(helpers.task_of("classify"), items, training=False)
+    assert strokes[-1] < len(points) <= 1.0625 * strokes[-1] and sketches[-1] < len(strokes) - 1
+    few = np.concatenate([classifier.embed(items[at : at + 3]) for at in range(0, 24, 3)])
+    assert np.abs(classifier.embed(items) - few).max() < TOLERANCE

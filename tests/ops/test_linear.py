@@ -12,19 +12,23 @@ pytestmark = pytest.mark.skipif(not linear.WIDE, reason="needs AVX-512")
 
 
 @pytest.mark.parametrize("bias", [True, False])
-def test_only_large_plain_inference_goes_to_onednn_and_results_agree(bias):
+def test_large_float32_products_go_to_onednn_and_give_the_same_results_and_gradients(bias):
+    torch.manual_seed(0)
     plain = nn.Linear(128, 96, bias)
     linear.widen(wide := copy.deepcopy(plain))
-    large = torch.randn(128, 3, 400).permute(2, 1, 0)[::2]
+    large = torch.randn(128, 3, 400).permute(2, 1, 0)[::2].requires_grad_()
 
-    def uses_onednn(features):
+    def outcome(layer, features):
+        result = layer(features).mul_(2)
+        return result, *torch.autograd.grad(result.sin().mean(), [features, *layer.parameters()])
+
+    def onednn_calls(features):
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
-            found = wide(features)
-        torch.testing.assert_close(found, plain(features))
-        return any("mkldnn::_linear" in event.name for event in profile.events())
+            found = outcome(wide, features)
+        for ours, theirs in zip(found, outcome(plain, features), strict=True):
+            assert (ours - theirs).norm() <= 1e-5 * theirs.norm()
+        return sum(event.name == "mkldnn::_linear_pointwise" for event in profile.events())
 
-    assert not uses_onednn(large)
-    with torch.no_grad():
-        assert uses_onednn(large) and not uses_onednn(large[:2])
-        with torch.autocast("cpu", torch.bfloat16):
-            assert not uses_onednn(large)
+    assert (onednn_calls(large), onednn_calls(large[:2])) == (3, 0)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert onednn_calls(large) == 0
