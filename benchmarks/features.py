@@ -118,6 +118,10 @@ def classifying(bench: Bench) -> None:
         bench.add("classify", PYTHON, given, seconds(partial(ours.classify, sketches), 1), len(sketches), peer=theirs)
     folder, given = _written(bench, CLASSIFIED), f"{CLASSIFIED:,} sketches"
     bench.add("classify", COMMAND, given, bench.command("classify", run, folder, "--json"), CLASSIFIED, peer=theirs)
+    files = bench.new_folder()
+    for number, sketch in enumerate(bench.some(None, 1000)):
+        storage.write(f"{files}/{number}.svg", sketch.to_svg(), durable=False)
+    bench.add("classify", COMMAND, "1,000 SVGs", bench.command("classify", run, files), 1000, peer=theirs)
     took = bench.command("evaluate", run, "--data", folder, "split=test", "test_share=1", "valid_share=0")
     bench.add("evaluate", COMMAND, given, took, CLASSIFIED, peer=theirs)
     voter, sketches = sketchdist.load(model(bench, "ViSketch-GPT classifier")), bench.some(None, CLASSIFIED // 4)

@@ -14,6 +14,8 @@ from sketchdist.errors import UserError
 def program() -> int:
     """`main`, in a process of its own."""
     startup.collect_less()
+    if {"classify", "sample", "retrieve", "evaluate", "fid"} & set(sys.argv[1:2]):  # those that run a network
+        startup.keep_freed_memory()
     return main()
 
 

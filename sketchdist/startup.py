@@ -1,10 +1,21 @@
-"""Keeps Python's garbage collector from slowing the start and the end of our own processes."""
+"""Settings for processes that are ours alone, and so are never made in a caller's."""
 
 import atexit
+import ctypes
 import gc
+import os
+import sys
 
 
 def collect_less() -> None:
     """At the default threshold, collecting is a third of the time that importing torch takes, and most of exiting."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+
+
+def keep_freed_memory() -> None:
+    """By default glibc hands large blocks back at once, and a step on a CPU spends its time faulting them in again."""
+    if sys.platform == "linux" and "MALLOC_MMAP_THRESHOLD_" not in os.environ:
+        trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(mmap_threshold, 2**30)

@@ -9,9 +9,9 @@ from sketchdist.commands.queries import Queries, answer
 def classify(model: str, files: Sequence[str], as_json: bool) -> None:
     """A line for each sketch."""
     queries = Queries(model, files, "classify")
-    for file, sketches, ready in queries:
+    for names, sketches, ready in queries:
         predictions = queries.model.predictions(sketches, preprocessed=ready)
-        for id, (label, scores) in zip(sketches.ids, predictions, strict=True):
+        for file, id, (label, scores) in zip(names, sketches.ids, predictions, strict=True):
             if as_json:
                 print(json.dumps({"file": file, "id": id.decode(), "label": label, "scores": scores}))
             else:

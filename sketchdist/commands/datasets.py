@@ -41,7 +41,7 @@ def is_own(card: Card, found: inputs.Inputs) -> bool:
 
 def sketches(sources: list[str]) -> Iterator[Sketch]:
     found = inputs.find(config.check(Data, {"source": sources}, "read"))
-    for chunk in found.chunks():
+    for _, chunk in found.chunks():
         yield from chunk.sketches
     if found.tally.skipped:
         warnings.warn("; ".join(describe.losses(found.tally.to_json())), stacklevel=2)

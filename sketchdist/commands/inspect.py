@@ -56,7 +56,7 @@ def _files(found: inputs.Inputs) -> dict[str, Any]:
     spelling: dict[str, str] = {}
     strokes = points = 0
     pairs = _Pairs(found)
-    for file, chunk in ((one, chunk) for one in found.files for chunk in inputs.read(one, found.tally)):
+    for file, chunk in found.chunks():
         sketches = chunk.sketches
         pairs.add(chunk, file)
         for name, count in zip(

@@ -26,8 +26,8 @@ def retrieve(model: str, files: Sequence[str], gallery: str, count: int, out: st
     if folder and fnmatch(storage.join(folder, "a.png"), storage.join(storage.absolute(gallery), "*")):
         raise UserError("--out is inside the gallery, where its pictures would be taken for photos. Choose another.")
     indexed = _index(queries.model, gallery)
-    for file, sketches, preprocessed in queries:
-        for ranking in queries.model.rankings(sketches, indexed, count, preprocessed):
+    for names, sketches, preprocessed in queries:
+        for file, ranking in zip(names, queries.model.rankings(sketches, indexed, count, preprocessed), strict=True):
             id, matches = ranking.sketch.id, ranking.matches
             row = {"file": file, "id": id, "matches": [match._asdict() for match in matches]}
             if folder:

@@ -1,6 +1,6 @@
 """A file to read, and the error that names one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sketchdist.errors import UserError
 
@@ -18,6 +18,7 @@ class SourceFile:
     one_class: bool  # known beforehand to hold only `label`
     kind: str  # the module of this package that reads it, or "photo"
     outer: tuple[str, ...] = ()  # the folders above `name` that tell its source from others given with it
+    content: bytes | None = field(default=None, repr=False, compare=False)  # if it was fetched ahead
 
     @property
     def is_download(self) -> bool:

@@ -4,9 +4,10 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import IO, Any, TypeVar
 
 from sketchdist import storage
 from sketchdist.formats import limits
@@ -15,6 +16,8 @@ from sketchdist.formats.file import BadFile, SourceFile
 GZIPPED = (".gz", ".tgz", ".svgz")
 BLOCK = 1 << 16
 REMOTE_BLOCK = 4 * limits.MIB
+AHEAD, SMALL_BYTES = 128, limits.MIB // 2
+F = TypeVar("F")
 _UNDECODED = re.compile(r"[\udc80-\udcff]")
 
 
@@ -24,6 +27,23 @@ def open_file(file: SourceFile, remote_block: int = REMOTE_BLOCK) -> Iterator[IO
     with _open_stored(file, remote_block) as stream:
         gzipped = file.name.lower().endswith(GZIPPED)
         yield io.BufferedReader(_Gunzipped(stream, file.name), BLOCK) if gzipped else stream
+
+
+def fetched_ahead(files: Sequence[F]) -> Iterator[F]:
+    """The same files. Small ones on S3 come with their content, fetched many at a time to hide the wait for each."""
+    for start in range(0, len(files), AHEAD):
+        some = files[start : start + AHEAD]
+        yield from storage.each(_fetched, some, at=storage.S3) if any(map(_is_small_and_remote, some)) else some
+
+
+def _is_small_and_remote(file: Any) -> bool:
+    return isinstance(file, SourceFile) and storage.is_remote(file.uri) and file.size <= SMALL_BYTES
+
+
+def _fetched(file: Any) -> Any:
+    with suppress(OSError):  # which its reader then meets, and reports
+        return replace(file, content=storage.read(file.uri, 0, file.size)) if _is_small_and_remote(file) else file
+    return file
 
 
 def whole(stream: IO[bytes], name: str, limit: int) -> bytes:
@@ -67,7 +87,9 @@ def _check_decoded(content: str, name: str, first_line: int) -> None:
 
 @contextmanager
 def _open_stored(file: SourceFile, remote_block: int) -> Iterator[IO[bytes]]:
-    if file.is_download:
+    if file.content is not None:
+        yield io.BytesIO(file.content)
+    elif file.is_download:
         from sketchdist.formats import download
 
         with download.open_url(file.uri) as raw:

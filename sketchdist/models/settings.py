@@ -22,7 +22,7 @@ class Pace(BaseModel):
     gpu_batch: int
 
 
-def _family(name: str) -> str:
+def family(name: str) -> str:
     return "".join(name.partition("/")[:2])
 
 
@@ -40,14 +40,14 @@ class ModelSettings(Section):
     @field_validator("name")
     @classmethod
     def _known(cls, name: str) -> str:
-        if _family(name) not in cls.NETWORKS and ":" not in name:
+        if family(name) not in cls.NETWORKS and ":" not in name:
             raise ValueError(f"there is no network {name!r}.{suggestion(name, cls.NETWORKS)}")
         return name
 
     @property
     def network(self) -> str:
         """As `package.module:Class`."""
-        return self.NETWORKS.get(_family(self.name), self.name)
+        return self.NETWORKS.get(family(self.name), self.name)
 
     def settled(self, gpu: bool, stroke_counts: Sequence[int] = (), classes: Sequence[str] = ()) -> dict[str, Any]:
         """The values with every `auto` chosen, so that a stored model does not depend on today's presets."""

@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 
 import ray
 
+from sketchdist import startup
 from sketchdist.errors import UserError
 from sketchdist.monitoring.metrics import PoolMetrics
 from sketchdist.monitoring.progress import Progress, warn
@@ -44,6 +45,7 @@ class _Actor:
         if self.tools is None:
             import torch
 
+            startup.keep_freed_memory()
             torch.set_num_threads(self.placement.cpus)
             self.tools = self.build("cuda" if self.placement.gpu else "cpu")
         return self.tools

@@ -15,9 +15,9 @@ from sketchdist.shards import build
 from sketchdist.shards.dataset import Dataset
 from sketchdist.shards.inputs import Inputs
 
-SMALL_SECONDS = 15
+SMALL_SECONDS = 10
 """Work that one core finishes about this soon is done in this process: starting Ray's workers would take longer."""
-BYTES_PER_SECOND, SECONDS_PER_FILE, SECONDS_PER_DOWNLOAD = 10e6, 0.005, 10
+BYTES_PER_SECOND, SECONDS_PER_FILE, SECONDS_PER_DOWNLOAD = 10e6, 0.001, 6
 
 
 def build_dataset(found: Inputs, out: str) -> Dataset:

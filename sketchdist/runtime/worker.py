@@ -1,15 +1,12 @@
 """What a training worker does, and the check that its node can reach the run."""
 
-import ctypes
-import os
 import socket
-import sys
 import uuid
 from typing import TYPE_CHECKING, NamedTuple
 
 import ray
 
-from sketchdist import storage
+from sketchdist import startup, storage
 from sketchdist.errors import UserError
 from sketchdist.runtime.mailbox import Link
 from sketchdist.shards.manifest import Manifest
@@ -39,7 +36,7 @@ def train(plan: Plan, link: Link, device: "torch.device") -> bool:
 
     link.tell(OnNode(ray.get_runtime_context().get_node_id()))
     check_reach(plan)  # the driver has not checked a node that joined later
-    _keep_freed_memory()
+    startup.keep_freed_memory()
     try:
         with storage.patient(link.tell if link.rank == 0 else lambda _: None):
             loop = Loop(plan, device, link.tell, link.stop.is_set)
@@ -63,11 +60,3 @@ def check_reach(plan: Plan) -> None:
         raise storage.Unreachable(f"On {host}: {error}") from None
     except (OSError, UserError) as error:
         raise UserError(f"The node {host} cannot use this run: {str(error).rstrip('.')}. {SHARE}") from None
-
-
-def _keep_freed_memory() -> None:
-    """By default glibc hands large blocks back at once, and a step on a CPU spends its time faulting them in again."""
-    if sys.platform == "linux" and "MALLOC_MMAP_THRESHOLD_" not in os.environ:
-        trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 2**31 - 1)
-        libc.mallopt(mmap_threshold, 2**30)

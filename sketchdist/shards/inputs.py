@@ -15,6 +15,7 @@ from sketchdist.formats import kinds, sources
 from sketchdist.formats.read import Chunk, read_file
 from sketchdist.formats.settings import ReadSettings
 from sketchdist.formats.sources import SourceFile
+from sketchdist.formats.streams import fetched_ahead
 from sketchdist.formats.tally import Tally
 from sketchdist.shards.dataset import Dataset, read_shard
 from sketchdist.shards.manifest import Manifest, Shard
@@ -62,9 +63,9 @@ class Inputs:
     reshard: bool = False
     """Whether a dataset given alone is to be built anew."""
 
-    def chunks(self) -> Iterator[Chunk]:
-        for file in self.files:
-            yield from read(file, self.tally)
+    def chunks(self) -> Iterator[tuple[Input, Chunk]]:
+        for file in fetched_ahead(self.files):
+            yield from ((file, chunk) for chunk in read(file, self.tally))
 
     @property
     def named_classes(self) -> list[str]:

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from sketchdist import storage
 from sketchdist.formats.read import Chunk
 from sketchdist.formats.sources import SourceFile
+from sketchdist.formats.streams import fetched_ahead
 from sketchdist.formats.tally import Tally
 from sketchdist.shards import blocks, inputs, split
 from sketchdist.shards.pairs import Link, Pairs
@@ -76,7 +77,7 @@ class _Scatter:
         self.links: set[Link] = set()
 
     def run(self) -> Scattered:
-        for file in self.piece.files:
+        for file in fetched_ahead(self.piece.files):
             label = self._label(file.label) if isinstance(file, SourceFile) and file.one_class else None
             if label is not None and not self._is_wanted(self.classes[label]):
                 continue

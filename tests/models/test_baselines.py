@@ -15,10 +15,10 @@ from sketchdist.models.baselines import cnn, graph
 from sketchdist.models.baselines.gcn import GraphConvolution
 from sketchdist.models.baselines.recurrent import Recurrence
 from sketchdist.models.baselines.sequence import Sequences, sequences
-from sketchdist.models.baselines.settings import BASELINES
 from sketchdist.models.encoder_settings import LIGHT
 from sketchdist.models.layouts import Packed
 from sketchdist.models.sdgraph.settings import ClassifierSettings
+from sketchdist.models.table import BASELINES
 from sketchdist.sketch.types import Sketch, Sketches
 from sketchdist.tasks import packing, trained
 from sketchdist.tasks.classifier import Classifier

@@ -17,7 +17,7 @@ from PIL import Image, ImageDraw
 from sketchdist.models.layouts import Packed
 from sketchdist.models.raster import rasterise
 from sketchdist.models.retrieval import framing, loss, together
-from sketchdist.models.sdgraph.settings import BASELINES
+from sketchdist.models.table import BASELINES
 from sketchdist.shards.photos import Table
 from sketchdist.sketch.types import Sketch, Sketches
 from sketchdist.training.gradients import FlatGroup, Gradients

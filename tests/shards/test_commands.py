@@ -3,10 +3,15 @@
 import json
 import os
 
+import helpers
 import pytest
 from helpers import command
 
 import sketchdist
+from sketchdist import storage
+from sketchdist.cli import main
+from sketchdist.commands import queries
+from sketchdist.formats import streams
 from sketchdist.shards.dataset import Dataset
 
 
@@ -81,3 +86,22 @@ def test_quickdraw_on_ray_fetches_only_what_its_limit_needs(mirror, lines, out, 
     mirror.sent = 0
     command("shard", "quickdraw:t-shirt", "per_class=100", "--out", tmp_path / "fewer")
     assert mirror.sent == 0
+
+
+def test_many_small_files_are_answered_as_each_is_alone_on_disk_and_on_s3(s3, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(queries, "BATCH", 3)
+    monkeypatch.setattr(streams, "AHEAD", 4)
+    model, drawings = str(helpers.ROOT / "tests" / "stored" / "v1" / "run"), helpers.sketches(7)
+    for folder in (tmp_path, s3):
+        for number, sketch in enumerate(drawings):
+            storage.write(f"{folder}/{number}.svg", sketch.to_svg())
+
+    def answers(*sources):
+        for source in sources:
+            assert main(["classify", model, str(source), "--json"]) == 0
+        rows = map(json.loads, capsys.readouterr().out.splitlines())
+        return {row["file"]: row["scores"]["face"] for row in rows}
+
+    alone = answers(*tmp_path.glob("*.svg"))
+    assert len(set(alone.values())) == 7
+    assert answers(tmp_path) == answers(s3) == pytest.approx(alone, abs=1e-4)

@@ -8,9 +8,9 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from sketchdist.errors import UserError
-from sketchdist.models.baselines.settings import BASELINES, LIBRARIES
 from sketchdist.models.encoder_settings import EncoderSettings
-from sketchdist.models.settings import MOST_GUIDANCE, ModelSettings, Pace, Size
+from sketchdist.models.settings import MOST_GUIDANCE, ModelSettings, Pace, Size, family
+from sketchdist.models.table import BASELINES, DENOISERS, ENCODERS, Network, places
 from sketchdist.settings import Auto
 from sketchdist.sketch.settings import Preprocess
 
@@ -107,7 +107,7 @@ CLASSIFIERS = {
 
 
 class GeneratorSettings(SDGraphSettings):
-    NETWORKS: ClassVar[dict[str, str]] = {"sdgraph": "sketchdist.models.sdgraph.unet:SDGraphUNet"}
+    NETWORKS: ClassVar[dict[str, str]] = places(DENOISERS)
     USE_KEYS: ClassVar[set[str]] = {"sampler_steps", "guidance"}
 
     layout: Literal["stretched", "padded"] = "stretched"
@@ -163,13 +163,7 @@ class GeneratorSettings(SDGraphSettings):
 
 
 class ClassifierSettings(EncoderSettings, SDGraphSettings):
-    NETWORKS: ClassVar[dict[str, str]] = {
-        "sdgraph": "sketchdist.models.sdgraph.classifier:SDGraphClassifier",
-        "resnet18": "sketchdist.models.baselines.resnet:ResNet",
-        "resnet34": "sketchdist.models.baselines.resnet:ResNet",
-        **{name: baseline.network for name, baseline in BASELINES.items()},
-        **LIBRARIES,
-    }
+    NETWORKS: ClassVar[dict[str, str]] = places(ENCODERS)
 
     sparse_graph: bool = True
     """SG in Table IX. Without it, the first row of Table I."""
@@ -230,11 +224,10 @@ class ClassifierSettings(EncoderSettings, SDGraphSettings):
         )
 
     def pace(self) -> Pace:
-        lr = 1e-3 if self.name.startswith(tuple(LIBRARIES)) else 3e-3  # AlexNet and VGG have no normalisation
-        if self.name in BASELINES and self.width != "auto":
-            lr = float(f"{BASELINES[self.name].lr_at(self.width):.2g}")
-        return Pace(lr=lr / (4 if self.init else 1), cpu_batch=128, gpu_batch=1024)
+        return Pace(lr=self._entry().lr_at(self.width) / (4 if self.init else 1), cpu_batch=128, gpu_batch=1024)
+
+    def _entry(self) -> Network:
+        return ENCODERS.get(family(self.name), Network(self.name))
 
     def _preset(self, size: Size, stroke_counts: Sequence[int], classes: Sequence[str]) -> dict[str, Any]:
-        baseline = BASELINES[self.name].preset(size) if self.name in BASELINES else {}
-        return CLASSIFIERS[size] | baseline | super()._preset(size, stroke_counts, classes)
+        return CLASSIFIERS[size] | self._entry().preset(size) | super()._preset(size, stroke_counts, classes)
