@@ -30,7 +30,7 @@ from sketchdist.training import hardware
 PYTHON, COMMAND, JOB = "Python", "command", "ray job submit"
 BIN = Path(sys.executable).parent
 MILLION, MANY, MOST_FILES = 1_000_000, 100_000, 3000
-PACKAGES = ("sketchdist", "torch", "ray", "deepspeed", "numpy", "numba")
+PACKAGES = ("torch", "ray", "deepspeed", "numpy", "numba")
 
 
 class Bench:
@@ -46,7 +46,8 @@ class Bench:
         self._call("sketchdist", "init", self.project)
         memory = psutil.virtual_memory().total / 2**30
         self.machine = f"{hardware.name(DEVICE)}, {memory:.0f} GiB of memory, {platform.system()} {platform.machine()}"
-        self.versions = {"Python": platform.python_version()} | {name: version(name) for name in PACKAGES}
+        self.versions = {"sketchdist": sketchdist.__version__, "Python": platform.python_version()}
+        self.versions |= {name: version(name) for name in PACKAGES}
         print(self.machine, self.versions, flush=True)
 
     def add(self, feature: str, interface: str, given: str, seconds: float, count: int = 0, **more: Any) -> None:

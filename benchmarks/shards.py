@@ -50,7 +50,7 @@ def replicate(classes: list[list], count: int, folder: Path) -> None:
     """Writes `count` sketches, a file for each class. Each copy has its first point moved."""
     folder.mkdir()
     rng = np.random.default_rng(0)
-    for number, lines in enumerate(classes):
+    for number, lines in enumerate(classes[:count]):
         ids = range(number, count, len(classes))
         copies = zip(ids, itertools.cycle(lines), rng.integers(-12, 13, (len(ids), 2)).tolist(), strict=False)
         text = "".join(line % (i, abs(x + dx), abs(y + dy)) for i, (line, x, y), (dx, dy) in copies)

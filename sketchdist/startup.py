@@ -2,11 +2,13 @@
 
 import atexit
 import ctypes
+import functools
 import gc
 import os
 import sys
 
 
+@functools.cache
 def collect_less() -> None:
     """At the default threshold, collecting is a third of the time that importing torch takes, and most of exiting."""
     gc.set_threshold(100_000)

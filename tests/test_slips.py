@@ -10,6 +10,8 @@ import sketchdist
 from sketchdist import storage
 from sketchdist.cli import main
 from sketchdist.scoring import cautions
+from sketchdist.shards import inputs
+from sketchdist.shards.settings import Data
 from sketchdist.sketch import render
 
 V1 = helpers.ROOT / "tests" / "stored" / "v1"
@@ -66,6 +68,14 @@ def test_scores_from_few_sketches_say_so(folder, capsys):
     assert "With only 6 sketches scored" in said and "top1 by class" in said and "6 a side is too few" in said
 
 
+def test_other_classes_than_a_model_learnt_are_scored_whole(folder, capsys):
+    task = helpers.task_of("classify", classes=("face", "fish"))
+    found = inputs.find(Data(source="my sketches", classes="face"))
+    task.card.recipe, task.card.fingerprint = found.data.recipe(), found.fingerprint()
+    assert main(["evaluate", helpers.stored(task, "model"), "--data", "my sketches", "classes=[fish]"]) == 0
+    assert "sketches: 3" in capsys.readouterr().out
+
+
 def test_a_model_of_pairs_is_scored_on_files_without_photos(folder, capsys):
     task = helpers.task_of("classify", classes=("face", "fish"))
     task.card.recipe |= {"pairs": True, "unseen": ["fish"]}
@@ -78,7 +88,8 @@ def test_only_uncertain_scores_have_notes(count, share):
     scores = {"top1": round(share * count) / count, "sketches": count, "per_class": {"a": {}}}
     low, high = cautions.interval(scores["top1"], count)
     assert low - 1e-9 <= scores["top1"] <= high + 1e-9
-    assert "notes" in cautions.with_notes(scores, ["a"]) or high - low < 0.1
+    assert ("notes" in cautions.with_notes(scores, ["a"])) == (count < 400)
+    assert count < 400 or high - low < 0.1
     assert "such as 'b'" in cautions.with_notes(scores, ["a", "b"])["notes"][-1]
 
 

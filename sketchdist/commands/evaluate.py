@@ -41,7 +41,7 @@ def evaluate(model: str, sources: Sequence[str], overrides: Sequence[str]) -> di
         values = {"pairs": does == "retrieve"} | defaults | given | {"source": list(sources)}
         return config.check(Data, values, "evaluate")
 
-    dataset = _dataset(trained.card, recipe, whole=not asked)
+    dataset = _dataset(trained.card, recipe, given, whole=not asked)
     if not dataset.manifest.size(split):
         raise UserError(f"The data has no {split} sketches. Choose others with split=valid or split=train.")
     trained_on = _trained_on(trained.card, dataset, split)
@@ -57,12 +57,12 @@ def evaluate(model: str, sources: Sequence[str], overrides: Sequence[str]) -> di
     )
 
 
-def _dataset(card: Card, recipe: Callable[[dict[str, Any]], Data], whole: bool) -> Dataset:
+def _dataset(card: Card, recipe: Callable[[dict[str, Any]], Data], given: dict[str, Any], whole: bool) -> Dataset:
     """With `whole`, other files than the model learnt from are all its test split, unless some are named as that."""
     found, own = datasets.find(recipe({})), {"preprocess": card.recipe["preprocess"]}
     if found.datasets:
         return datasets.obtain(found)
-    if datasets.is_own(card, found):
+    if datasets.is_own(card, found, given):
         return datasets.obtain(found.under(recipe(card.recipe)))
     if whole:
         tested = found.under(recipe(own | {"valid_share": 0, "test_share": 1}))

@@ -7,6 +7,7 @@ from sketchdist.errors import UserError
 from sketchdist.monitoring.progress import say
 
 FOLDERS = ("jobs", "shards", "cluster", "infra")
+IGNORED = b"# `ray job submit --working-dir` leaves these out too.\n/runs/\n"
 PACKAGE = Path(__file__).parents[1]
 
 
@@ -16,8 +17,8 @@ def init(folder: str) -> None:
         raise UserError("init writes to a local folder.")
     source = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parent  # a wheel, or a checkout
     written, target = 0, Path(folder).expanduser()
-    files = sorted(file for name in FOLDERS for file in (source / name).rglob("*") if _is_ours(file))
-    for file in [*files, source / ".gitignore"]:  # which also keeps runs out of `ray job submit --working-dir`
+    storage.create(storage.absolute(target / ".gitignore"), IGNORED)
+    for file in sorted(file for name in FOLDERS for file in (source / name).rglob("*") if _is_ours(file)):
         copy, data = target / file.relative_to(source), file.read_bytes()
         if not copy.exists():
             storage.write(storage.absolute(copy), data)

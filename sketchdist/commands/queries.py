@@ -47,13 +47,18 @@ def _batched(chunks: Iterable[tuple[inputs.Input, Chunk]]) -> Iterator[tuple[lis
     """Gathers small files, since a network takes far longer over their sketches one by one. Classes are dropped."""
     names: list[str] = []
     parts: list[Sketches] = []
-    for file, chunk in chunks:
-        sketches = chunk.sketches
-        names += [file.name] * len(sketches)
-        parts.append(sketches.relabel([0] * len(sketches.classes), (UNLABELLED,)))
-        if len(names) >= BATCH:
+    try:
+        for file, chunk in chunks:
+            sketches = chunk.sketches
+            names += [file.name] * len(sketches)
+            parts.append(sketches.relabel([0] * len(sketches.classes), (UNLABELLED,)))
+            if len(names) >= BATCH:
+                yield names, parts
+                names, parts = [], []
+    except UserError:  # the files before a bad one still get their answers
+        if names:
             yield names, parts
-            names, parts = [], []
+        raise
     if names:
         yield names, parts
 

@@ -1,4 +1,4 @@
-"""The built-in networks of `classify` and `generate`, by `model.name`. They are named, so that torch is not imported."""
+"""The built-in networks of `classify` and `generate`, by `model.name`. Nothing here imports torch."""
 
 from typing import NamedTuple
 

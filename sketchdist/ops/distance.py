@@ -8,7 +8,7 @@ from torch import Tensor
 
 from sketchdist.ops import kernels
 from sketchdist.ops.registered import operator
-from sketchdist.sketch.polyline import kernel
+from sketchdist.sketch.compiled import kernel
 
 TINY = 1e-12  # stands for the squared length of a segment that is a dot
 CHUNK = 2**24  # distances that the definition holds at once

@@ -13,6 +13,8 @@ from typing import Any
 import ray
 from ray.train.backend import Backend, BackendConfig
 
+from sketchdist import startup
+
 CONNECTING = timedelta(seconds=60)
 
 _server: list[Any] = []
@@ -40,6 +42,7 @@ class _Backend(Backend):
 
 def _prepare() -> tuple[str, int] | None:
     """Rank 0 listens, and says where."""
+    startup.collect_less()
     from ray.train.torch.config import _set_torch_distributed_env_vars
     from torch.distributed import TCPStore
 

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from sketchdist import startup
 from sketchdist.errors import UserError
 from sketchdist.monitoring.progress import warn
 from sketchdist.runtime import head, private
@@ -93,6 +94,7 @@ class Carried:
     path: list[str] = field(default_factory=lambda: [os.getcwd()])
 
     def __call__(self, function: Callable[[], Any]) -> Any:
+        startup.collect_less()
         if socket.gethostname() == self.host:
             for name in _settings():
                 del os.environ[name]

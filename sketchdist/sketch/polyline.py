@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from sketchdist.sketch.compiled import helper
-from sketchdist.sketch.compiled import kernel as kernel
 
 
 @helper
@@ -20,7 +19,8 @@ def to_segment(x: float, y: float, points: np.ndarray, a: int, b: int) -> float:
     dx, dy = points[b, 0] - points[a, 0], points[b, 1] - points[a, 1]
     x, y = x - points[a, 0], y - points[a, 1]
     along = min(max((x * dx + y * dy) / max(dx * dx + dy * dy, 1e-300), 0.0), 1.0)
-    return math.sqrt((x - along * dx) ** 2 + (y - along * dy) ** 2)
+    x, y = x - along * dx, y - along * dy
+    return math.sqrt(x * x + y * y)
 
 
 @helper

@@ -75,8 +75,8 @@ class Classifier(Encoder):
         return packing.class_scores(totals, self.classes)
 
     def _tuning(self, count: int, compile: bool | None = None) -> tuple[bool, bool]:
-        """Whether to compile and to capture for this many sketches. A user's own network may not bear capturing."""
-        built_in = self.settings.network != self.settings.name
+        """Whether to compile and to capture for this many. A user's or a library's network may not bear capturing."""
+        built_in = self.settings.network != self.settings.name and "/" not in self.settings.name
         capture = self.abilities.graphs and built_in and count >= WORTH_CAPTURING * self._batch_size
         return count >= WORTH_COMPILING if compile is None else compile, capture
 

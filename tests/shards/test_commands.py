@@ -105,3 +105,6 @@ def test_many_small_files_are_answered_as_each_is_alone_on_disk_and_on_s3(s3, tm
     alone = answers(*tmp_path.glob("*.svg"))
     assert len(set(alone.values())) == 7
     assert answers(tmp_path) == answers(s3) == pytest.approx(alone, abs=1e-4)
+    (tmp_path / "8.bin").write_bytes(b"cut")
+    assert main(["classify", model, str(tmp_path)]) == 2
+    assert len(capsys.readouterr().out.splitlines()) == 7
