@@ -18,7 +18,7 @@ from sketchdist import storage
 from sketchdist.formats import doodles
 from sketchdist.monitoring import history
 
-STEPS = ["train.steps=1000", "train.compile=true"] if GPU else ["train.steps=12", "train.log_every=2"]
+STEPS = ["train.steps=1000", "train.compile=true"] if GPU else ["train.steps=24", "train.log_every=3"]
 MODELS = {
     "SDGraph generator": ["jobs/train_gen.yaml", "model.size=base", *STEPS],
     "SDGraph classifier": ["jobs/train_cls.yaml", "model.size=base", *STEPS],

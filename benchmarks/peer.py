@@ -9,6 +9,7 @@ import importlib
 import io
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest.mock import MagicMock
@@ -38,7 +39,7 @@ def preprocessing(checkout: str, sketches: list[Any]) -> float:
         for one in sketches
     ]
     began = time.perf_counter()
-    with contextlib.redirect_stdout(io.StringIO()):
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         done = [module.preprocess_stk(one, pen_up=1, pen_down=0) for one in rows]
     if all(grid is None for grid in done):
         raise SystemExit("The authors' preprocessing failed on every sketch.")

@@ -1,7 +1,8 @@
 """Layers that several families of models use."""
 
 from torch import Tensor, nn
-from torch.nn import functional as F
+
+from sketchdist.ops.dot_attention import attend
 
 
 def zeroed(layer: nn.Conv2d | nn.Linear) -> nn.Module:
@@ -21,5 +22,5 @@ class SelfAttention(nn.Module):
     def forward(self, nodes: Tensor, graph: Tensor | None = None) -> Tensor:
         """`nodes` is [sketches, nodes, width], and `graph` bool [sketches, nodes, nodes]."""
         q, k, v = self.qkv(nodes).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        mixed = F.scaled_dot_product_attention(q, k, v, None if graph is None else graph[:, None])
+        mixed = attend(q, k, v, None if graph is None else graph[:, None])
         return self.out(mixed.transpose(1, 2).flatten(2))

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sketchdist.models.layers import zeroed
+from sketchdist.ops.dot_attention import attend
 
 
 def as_image(*fields: Tensor) -> Tensor:
@@ -53,7 +54,7 @@ class Attention(nn.Module):
     def forward(self, tokens: Tensor, pairs: Tensor, mask: Tensor | None = None, causal: bool = False) -> Tensor:
         queries = self.query(tokens).unflatten(2, (self.heads, -1)).transpose(1, 2)
         keys, values = pairs.unbind()
-        mixed = F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
+        mixed = attend(queries, keys, values, mask, causal)
         return self.out(mixed.transpose(1, 2).flatten(2))
 
 
