@@ -24,6 +24,7 @@ from sketchdist.runtime.member import Lost, Outcome, Work, take_part
 from sketchdist.runtime.nodes import NODE_ID
 from sketchdist.runtime.placement import Placement
 from sketchdist.runtime.rendezvous import NodeAddressConfig
+from sketchdist.runtime.scaling import RoomFound
 from sketchdist.runtime.session import Carried
 
 T = TypeVar("T")
@@ -52,6 +53,9 @@ class _Trainer(DataParallelTrainer):
     def _register_sigint_handler(self, controller: Any) -> None:
         """Leaves Ctrl-C to us. Ray's handler ends the process without a word, and outlives the run."""
         self.controller = controller
+
+    def _initialize_and_run_controller(self, **options: Any) -> Any:
+        return super()._initialize_and_run_controller(**options | {"scaling_policy": RoomFound(self.scaling_config)})
 
     def _create_default_callbacks(self) -> list[Any]:
         """Without two that each start a process. The cleaner's takes 12 s to stop on a head with no dashboard."""

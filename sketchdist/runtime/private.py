@@ -74,9 +74,11 @@ def private_ray() -> Iterator[None]:
         start_dashboard = services.start_api_server
 
         @functools.wraps(start_dashboard)
-        def start_apart(*arguments: Any, **options: Any) -> Any:
+        def start_apart(include_dashboard: bool | None, *arguments: Any, **options: Any) -> Any:
+            if include_dashboard is False:  # the process would then be there only for usage statistics
+                return None, None
             with environment(apart):
-                return start_dashboard(*arguments, **options)
+                return start_dashboard(include_dashboard, *arguments, **options)
 
         services.start_api_server = start_apart
         try:
@@ -100,6 +102,14 @@ def out_of_signals_way() -> Iterator[None]:
         yield
     finally:
         vars(services)["ConsolePopen"] = plain
+
+
+def end_monitor() -> None:
+    """Before a private Ray shuts down. Asked politely, its monitor spends a second on telling a head that has gone."""
+    from ray._private import worker
+
+    if worker._global_node:
+        worker._global_node.kill_monitor(check_alive=False)
 
 
 if __name__ == "__main__":

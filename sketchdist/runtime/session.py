@@ -49,6 +49,7 @@ def connected() -> Iterator[None]:
             if address is None:
                 from sketchdist.runtime.exporter import wait_for_scrape
 
+                stack.callback(private.end_monitor)
                 stack.callback(wait_for_scrape)
             warn(
                 f"Ray: joined the cluster at {address}"
