@@ -1,4 +1,4 @@
-"""Settings for processes that are ours alone, and so are never made in a caller's."""
+"""How this process was started, and settings for those that are ours alone and not a caller's."""
 
 import atexit
 import ctypes
@@ -6,6 +6,11 @@ import functools
 import gc
 import os
 import sys
+
+
+def is_submitted() -> bool:
+    """Whether `ray job submit` started this process."""
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
 
 
 @functools.cache

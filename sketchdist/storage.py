@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from sketchdist.errors import UserError
+from sketchdist.startup import is_submitted
 
 S3 = "s3://"
 ATTEMPTS = 5
@@ -322,7 +323,7 @@ def _s3(uri: str) -> Iterator[tuple[Any, str, str]]:
 
     bucket, _, key = uri.removeprefix(S3).partition("/")
     advice = "Check the address and the AWS settings (credentials, AWS_PROFILE, AWS_ENDPOINT_URL)."
-    if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:
+    if is_submitted():
         advice += " A submitted job has the settings that its cluster was started with, and not your shell's."
     try:
         yield _client(tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_")))), bucket, key

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import torch
 
-from sketchdist import config, storage
+from sketchdist import config, startup, storage
 from sketchdist.commands import compared, score_table
 from sketchdist.config import FidJob
 from sketchdist.errors import UserError
@@ -83,12 +83,20 @@ def _comparison(job: FidJob) -> Comparison:
 
 def _scores(job: FidJob, comparison: Comparison) -> dict[str, Any]:
     build = partial(Tools, comparison.protocol, job.model, comparison.traced)
-    if job.cluster == Cluster() and comparison.size <= SMALL:
+    small = job.cluster == Cluster() and comparison.size <= SMALL
+
+    def here() -> dict[str, Any]:
         tools = build("cuda" if torch.cuda.is_available() else "cpu")
         return comparison.run(lambda _, work, items: [work(tools, item) for item in items], tools.device.type == "cuda")
+
+    if small and not startup.is_submitted():  # Ray gives a submitted job's own process just one thread
+        return here()
     with connected():
+        from sketchdist.runtime import nodes
         from sketchdist.runtime.pool import pool, spread
 
+        if small and not nodes.is_alone():  # other machines may not see its files
+            return here()
         where = spread(job.cluster, -(-comparison.size // BATCH[False]))
         with pool(build, where) as actors:
             return comparison.run(actors.map, where.gpu)
