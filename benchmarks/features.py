@@ -62,8 +62,8 @@ def data(bench: Bench) -> None:
         bench.add("inspect", COMMAND, given, bench.command("inspect", folder), count)
         theirs = bench.peer and peer.preprocessing(bench.peer, bench.some(name, 40))
         bench.add("shard", COMMAND, given, bench.command("shard", folder, "--out", out), count, peer=theirs)
-    bench.add("inspect", COMMAND, "their dataset", bench.command("inspect", out), MILLION)
-    first_step(bench, COMMAND, "their dataset", f"data.source={out}")
+    bench.add("inspect", COMMAND, "a dataset of 1,000,000", bench.command("inspect", out), MILLION)
+    first_step(bench, COMMAND, "a dataset of 1,000,000", f"data.source={out}")
     shutil.rmtree(out)
     with bench.cluster():
         out, took = bench.job(JOB, "shards/svg_folder.yaml", f"data.source={bench.million}")

@@ -54,7 +54,7 @@ def page() -> Iterator[str]:
     for task, link, others in MODELS:
         kind, seen = TASKS[task].settings, [row for other in others for row in rows(TASKS[other].settings).values()]
         own = rows(kind)
-        text = f"[The model]({link}). Its networks are {names(kind.NETWORKS)}."
+        text = f"[The model]({link}). Built-in networks: {names(kind.NETWORKS)}."
         text += f" Once it is trained, {names(sorted(kind.USE_KEYS))} can be changed." * bool(kind.USE_KEYS)
         text += f" As above, it also has {names(key for key in own if own[key] in seen)}." * bool(others)
         yield table(f"`model` of `{task}`", text, [row for row in own.values() if row not in seen])

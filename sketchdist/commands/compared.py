@@ -77,7 +77,7 @@ def _sketches(data: Data, split: Split | None, cards: Sequence[Card]) -> Stored:
     given = data.model_dump(exclude_unset=True)
     found = datasets.find(Data(**{"preprocess": AS_DRAWN} | given))
     for card in cards[:1] if not found.datasets else ():  # so that the splits are those that its training made
-        recipe = card.recipe if datasets.is_own(card, found, {}) else card.splitting
+        recipe = card.recipe if datasets.is_own(card, found) else card.splitting
         found = found.under(Data(**recipe | {"preprocess": AS_DRAWN} | given))
     dataset = datasets.obtain(found)
     held_out = [name for name in ("test", "valid") if dataset.manifest.size(name)]

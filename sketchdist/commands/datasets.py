@@ -31,10 +31,10 @@ def find(data: Data) -> inputs.Inputs:
     return found
 
 
-def is_own(card: Card, found: inputs.Inputs, changes: dict[str, Any]) -> bool:
-    """Whether these files, under the model's recipe with these changes, make the very dataset that it learnt from."""
+def is_own(card: Card, found: inputs.Inputs) -> bool:
+    """Whether these are the very files that the model's dataset was made from."""
     with suppress(UserError):  # its recipe does not fit them, as when it was of pairs and they have no photos
-        data = config.check(Data, found.data.model_dump(include=PLACES) | card.recipe | changes, "data")
+        data = config.check(Data, found.data.model_dump(include=PLACES) | card.recipe, "data")
         return found.under(data).fingerprint() == card.fingerprint
     return False
 

@@ -14,6 +14,7 @@ from sketchdist.settings import Section
 from sketchdist.shards import shapes
 from sketchdist.shards.dataset import Blocks, Dataset
 from sketchdist.shards.settings import Data, Split
+from sketchdist.sketch.names import class_key
 from sketchdist.tasks.card import Card
 from sketchdist.tasks.table import TASKS
 from sketchdist.tasks.trained import checked_card, load
@@ -41,7 +42,7 @@ def evaluate(model: str, sources: Sequence[str], overrides: Sequence[str]) -> di
         values = {"pairs": does == "retrieve"} | defaults | given | {"source": list(sources)}
         return config.check(Data, values, "evaluate")
 
-    dataset = _dataset(trained.card, recipe, given, whole=not asked)
+    dataset = _dataset(trained.card, recipe, whole=not asked)
     if not dataset.manifest.size(split):
         raise UserError(f"The data has no {split} sketches. Choose others with split=valid or split=train.")
     trained_on = _trained_on(trained.card, dataset, split)
@@ -57,12 +58,14 @@ def evaluate(model: str, sources: Sequence[str], overrides: Sequence[str]) -> di
     )
 
 
-def _dataset(card: Card, recipe: Callable[[dict[str, Any]], Data], given: dict[str, Any], whole: bool) -> Dataset:
+def _dataset(card: Card, recipe: Callable[[dict[str, Any]], Data], whole: bool) -> Dataset:
     """With `whole`, other files than the model learnt from are all its test split, unless some are named as that."""
     found, own = datasets.find(recipe({})), {"preprocess": card.recipe["preprocess"]}
     if found.datasets:
         return datasets.obtain(found)
-    if datasets.is_own(card, found, given):
+    learnt = set(map(class_key, card.recipe.get("classes", [])))
+    of_others = learnt and set(map(class_key, found.data.classes)) - learnt
+    if not of_others and datasets.is_own(card, found):
         return datasets.obtain(found.under(recipe(card.recipe)))
     if whole:
         tested = found.under(recipe(own | {"valid_share": 0, "test_share": 1}))

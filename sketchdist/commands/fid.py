@@ -6,6 +6,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any, ClassVar
 
+import psutil
 import torch
 
 from sketchdist import config, startup, storage
@@ -13,6 +14,7 @@ from sketchdist.commands import compared, score_table
 from sketchdist.config import FidJob
 from sketchdist.errors import UserError
 from sketchdist.monitoring.progress import say
+from sketchdist.runtime.placement import MOST_CPUS
 from sketchdist.runtime.session import connected
 from sketchdist.runtime.settings import Cluster
 from sketchdist.scoring.compare import BATCH, Comparison
@@ -83,20 +85,14 @@ def _comparison(job: FidJob) -> Comparison:
 
 def _scores(job: FidJob, comparison: Comparison) -> dict[str, Any]:
     build = partial(Tools, comparison.protocol, job.model, comparison.traced)
-    small = job.cluster == Cluster() and comparison.size <= SMALL
-
-    def here() -> dict[str, Any]:
+    if job.cluster == Cluster() and comparison.size <= SMALL:
+        if startup.is_submitted():  # Ray gives such a process one thread
+            torch.set_num_threads(min(psutil.cpu_count(logical=False) or 1, MOST_CPUS[False]))
         tools = build("cuda" if torch.cuda.is_available() else "cpu")
         return comparison.run(lambda _, work, items: [work(tools, item) for item in items], tools.device.type == "cuda")
-
-    if small and not startup.is_submitted():  # Ray gives a submitted job's own process just one thread
-        return here()
     with connected():
-        from sketchdist.runtime import nodes
         from sketchdist.runtime.pool import pool, spread
 
-        if small and not nodes.is_alone():  # other machines may not see its files
-            return here()
         where = spread(job.cluster, -(-comparison.size // BATCH[False]))
         with pool(build, where) as actors:
             return comparison.run(actors.map, where.gpu)

@@ -4,7 +4,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import IO, Any, TypeVar
@@ -29,21 +29,21 @@ def open_file(file: SourceFile, remote_block: int = REMOTE_BLOCK) -> Iterator[IO
         yield io.BufferedReader(_Gunzipped(stream, file.name), BLOCK) if gzipped else stream
 
 
-def fetched_ahead(files: Sequence[F]) -> Iterator[F]:
+def fetched_ahead(files: Sequence[F], wanted: Callable[[F], bool] = lambda _: True) -> Iterator[F]:
     """The same files. Small ones on S3 come with their content, fetched many at a time to hide the wait for each."""
+
+    def is_fetched(file: Any) -> bool:
+        small = wanted(file) and isinstance(file, SourceFile) and file.size <= SMALL_BYTES
+        return small and storage.is_remote(file.uri)
+
+    def fetched(file: Any) -> Any:
+        with suppress(OSError):  # which its reader then meets, and reports
+            return replace(file, content=storage.read(file.uri, 0, file.size)) if is_fetched(file) else file
+        return file
+
     for start in range(0, len(files), AHEAD):
         some = files[start : start + AHEAD]
-        yield from storage.each(_fetched, some, at=storage.S3) if any(map(_is_small_and_remote, some)) else some
-
-
-def _is_small_and_remote(file: Any) -> bool:
-    return isinstance(file, SourceFile) and storage.is_remote(file.uri) and file.size <= SMALL_BYTES
-
-
-def _fetched(file: Any) -> Any:
-    with suppress(OSError):  # which its reader then meets, and reports
-        return replace(file, content=storage.read(file.uri, 0, file.size)) if _is_small_and_remote(file) else file
-    return file
+        yield from storage.each(fetched, some, at=storage.S3) if any(map(is_fetched, some)) else some
 
 
 def whole(stream: IO[bytes], name: str, limit: int) -> bytes:

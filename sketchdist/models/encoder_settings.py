@@ -30,7 +30,8 @@ class EncoderSettings(ModelSettings):
     augment: Annotated[float, Field(ge=0, le=3)] | Auto = "auto"
     """The strength of random turns, stretches and warps. 0 is none."""
     flip: bool | Auto = "auto"
-    """Mirrors half the sketches. `auto` does so only for Quick, Draw!'s categories, as others may be `b` and `d`."""
+    """Mirrors half the sketches, as part of `augment`. For a classifier, `auto` does so only when every class is a
+    Quick, Draw! category, since yours may be `b` and `d`. For retrieval, it does unless the photo encoder is frozen."""
     stroke_dropout: Chance | Auto = "auto"
     """The chance that a short stroke is dropped."""
     erase: Chance | Auto = "auto"

@@ -19,7 +19,8 @@ class Cluster(Section):
     cpus_per_worker: PositiveInt | Auto = "auto"
     """`auto` is what fits, up to 4 beside a GPU and 16 without."""
     gpu_share: Annotated[float, Field(ge=0.05, le=1)] | Auto = "auto"
-    """How much of a GPU a lone worker asks for, which lets other jobs share it. `auto` is all of it, but in a sweep."""
+    """How much of a GPU a lone worker asks for, so that other jobs can share it. `auto` is all of it, except in a
+    sweep."""
     restarts: NonNegativeInt = 10
     """How many times in a row lost workers are replaced with no new checkpoint in between."""
 

@@ -77,9 +77,9 @@ class _Scatter:
         self.links: set[Link] = set()
 
     def run(self) -> Scattered:
-        for file in fetched_ahead(self.piece.files):
+        for file in fetched_ahead(self.piece.files, self._may_be_wanted):
             label = self._label(file.label) if isinstance(file, SourceFile) and file.one_class else None
-            if label is not None and not self._is_wanted(self.classes[label]):
+            if not self._may_be_wanted(file):
                 continue
             with closing(inputs.read(file, self.tally)) as chunks:
                 for chunk in chunks:
@@ -168,6 +168,9 @@ class _Scatter:
         if label == len(self.classes):
             self.classes.append(name)
         return label
+
+    def _may_be_wanted(self, file: inputs.Input) -> bool:
+        return not (isinstance(file, SourceFile) and file.one_class) or self._is_wanted(file.label)
 
     def _is_wanted(self, name: str) -> bool:
         return not self.wanted or class_key(name) in self.wanted

@@ -43,7 +43,7 @@ class Search(Section):
     rungs: int = Field(3, ge=1, le=8)
     """ASHA's lengths, the last of which is the job's. 1 trains every draw in full."""
     factor: int = Field(3, ge=2, le=10)
-    """Each rung is this many times as long as the last, and about 1 trial in as many goes on."""
+    """Each rung is this many times as long as the last, and about one trial in `factor` goes on."""
 
 
 class Sizes(Section):

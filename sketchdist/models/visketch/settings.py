@@ -95,11 +95,11 @@ class TokenizerSettings(CoarseSettings):
     code_width: int = Field(4, ge=2, le=256)
     """Numbers in a code."""
     generator_weight: NonNegativeFloat = 0.002
-    """Of that term of Equation 3."""
+    """Of Equation 3's generator term."""
     discriminator_weight: NonNegativeFloat = 0.01
-    """Of that term of Equation 3."""
+    """Of Equation 3's discriminator term."""
     perceptual_weight: NonNegativeFloat = 0.1
-    """Of that term of Equation 3."""
+    """Of Equation 3's perceptual term."""
     adversarial_after: NonNegativeInt | Auto = "auto"
     """The step from which the generator term counts, or 30% of the stage if that is sooner."""
     perceptual: str = Field(OWN_PERCEPTION, min_length=1)
