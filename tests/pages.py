@@ -16,6 +16,7 @@ NOT_RUN = {
     "make ": "installs, and runs these very tests",
     "prometheus ": "runs until it is stopped; tests/test_monitoring.py starts it with the same file",
     "RAY_health_check": "starts a Ray that is not private",
+    "sketchdist fid runs/bench/": "scores what a benchmark has trained",
     "python benchmarks/": "takes many minutes; its flags are checked",
 }
 SHORT = ["train.steps=5", "train.minutes=null", "train.batch_size=8", "cluster.device=cpu", "cluster.cpus_per_worker=1"]
@@ -49,7 +50,7 @@ def shortened(words):
     if "DRY_RUN" not in os.environ:
         return [*words, *more]
     if job["task"] == "fid":  # a dry run trains none of the models that it names
-        more += ["samples=runs/gen", "score.features=runs/cls", "model={}"]
+        more += ["samples=runs/gen", "data.source=my-sketches", "score.features=runs/cls", "model={}"]
     return [*words, *more, "--dry-run"]
 
 
