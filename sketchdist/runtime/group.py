@@ -55,7 +55,8 @@ class _Trainer(DataParallelTrainer):
         self.controller = controller
 
     def _initialize_and_run_controller(self, **options: Any) -> Any:
-        return super()._initialize_and_run_controller(**options | {"scaling_policy": RoomFound(self.scaling_config)})
+        options["scaling_policy"] = RoomFound(options["scaling_policy"].scaling_config)
+        return super()._initialize_and_run_controller(**options)
 
     def _create_default_callbacks(self) -> list[Any]:
         """Without two that each start a process. The cleaner's takes 12 s to stop on a head with no dashboard."""
